@@ -1,0 +1,103 @@
+//! Collecting garbage. Every step can be repeated, and the dead row goes last, so a crash anywhere leaks nothing.
+
+use std::collections::HashSet;
+
+use prost::Message;
+
+use super::{Content, Hold, Kind, Slice};
+use crate::{Error, ExtentId, Key, Result, Step, Store, Visitor};
+
+/// Rows handled in one commit; few enough that other writers hardly notice.
+const BATCH: usize = 500;
+
+impl Store {
+    /// Removes released holds, and the content that nobody holds any more. What a reader is using waits for a later
+    /// call.
+    pub async fn collect_garbage(&self) -> Result<()> {
+        let mut range = self.key(b'D').prefix_range();
+        loop {
+            let rows = self.read(async |tx| tx.rows(range.clone(), BATCH).await).await?;
+            let Some((last, _)) = rows.last() else { return Ok(()) };
+            range.start = last.clone().successor();
+
+            let in_use = self.0.pins.in_use().await;
+            let mut dead = Vec::with_capacity(rows.len());
+            for (row, value) in rows {
+                let hold = Hold::decode(value)?;
+                if !in_use.contains(&hold.content.id()) {
+                    dead.push((row, hold));
+                }
+            }
+            self.bury(&dead).await?;
+        }
+    }
+
+    async fn bury(&self, dead: &[(Key, Hold)]) -> Result<()> {
+        self.transact(self.key(b'D'), async |tx| {
+            for (row, hold) in dead {
+                match hold.holder {
+                    0 => tx.put(row.clone(), hold), // An upload: from here on it cannot be adopted.
+                    _ => tx.delete(hold.key(self)),
+                }
+            }
+            Ok::<_, Error>(())
+        })
+        .await?;
+
+        let unheld = self.unheld(dead.iter().map(|(_, hold)| hold.content).collect()).await?;
+        for list in unheld.iter().filter(|content| content.is_list()) {
+            self.dissolve(list).await?;
+        }
+        let extents = unheld.iter().filter(|content| content.kind() == Kind::Extent);
+        self.0.database.extents.delete(extents.map(Content::id).collect()).await?;
+
+        self.transact(self.key(b'D'), async |tx| {
+            for inline in unheld.iter().filter(|content| content.kind() == Kind::Inline) {
+                tx.delete(inline.inline_key(self));
+            }
+            dead.iter().for_each(|(row, _)| tx.delete(row.clone()));
+            Ok(())
+        })
+        .await
+    }
+
+    /// Those of `contents` that have no hold left.
+    async fn unheld(&self, mut contents: Vec<Content>) -> Result<Vec<Content>> {
+        contents.sort_by_key(Content::id);
+        contents.dedup_by_key(|content| content.id());
+        let ranges: Vec<_> = contents.iter().map(|content| content.holds(self)).collect();
+        let held = self.read(async |tx| tx.scan(ranges.clone(), Held::default()).await).await?;
+        contents.retain(|content| !held.0.contains(&content.id()));
+        Ok(contents)
+    }
+
+    /// Removes a list's slices and releases what they held.
+    async fn dissolve(&self, list: &Content) -> Result<()> {
+        loop {
+            let removed = self.transact(self.key(b'D'), async |tx| {
+                let rows = tx.rows(list.slices_after(self, 0), BATCH).await?;
+                for (row, value) in &rows {
+                    tx.release(Slice::decode(&**value)?.hold);
+                    tx.delete(row.clone());
+                }
+                Ok::<_, Error>(rows.len())
+            });
+            if removed.await? == 0 {
+                return Ok(());
+            }
+        }
+    }
+}
+
+/// Notes the content of each hold row that it is shown, and skips that content's other holds.
+#[derive(Default)]
+struct Held(HashSet<ExtentId>);
+
+impl Visitor for Held {
+    fn visit(&mut self, key: &[u8], _: &[u8]) -> Result<Step> {
+        let (content, _holder) = key.split_last_chunk::<8>().ok_or_else(|| Error::damaged_record(key))?;
+        let id = content.last_chunk().ok_or_else(|| Error::damaged_record(key))?;
+        self.0.insert(ExtentId::from_be_bytes(*id));
+        Ok(Step::Seek(Key::from(content).after_prefix()))
+    }
+}

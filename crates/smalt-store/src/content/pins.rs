@@ -1,0 +1,72 @@
+//! What the readers and uploaders of this process are using, which the collector must leave alone.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use super::Content;
+use crate::{ExtentId, Store};
+
+#[derive(Default)]
+pub(crate) struct Pins {
+    state: Mutex<State>,
+    changed: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    next_ticket: u64,
+    /// By ticket; `None` while the owner does not know yet which content it needs.
+    pins: BTreeMap<u64, Option<ExtentId>>,
+}
+
+/// Keeps content from being collected.
+///
+/// A reader takes one *before* it reads the record that names the content. At first it protects everything that is
+/// still alive and makes the collector wait, so it should soon be narrowed to the content that was found.
+pub struct Pin {
+    pins: Arc<Pins>,
+    ticket: u64,
+}
+
+impl Store {
+    pub fn pin(&self) -> Pin {
+        let mut state = self.0.pins.state.lock();
+        let ticket = state.next_ticket;
+        state.next_ticket += 1;
+        state.pins.insert(ticket, None);
+        Pin { pins: self.0.pins.clone(), ticket }
+    }
+}
+
+impl Pin {
+    pub(super) fn narrow(self, content: &Content) -> Self {
+        self.pins.state.lock().pins.insert(self.ticket, Some(content.id()));
+        self.pins.changed.notify_waiters();
+        self
+    }
+}
+
+impl Drop for Pin {
+    fn drop(&mut self) {
+        self.pins.state.lock().pins.remove(&self.ticket);
+        self.pins.changed.notify_waiters();
+    }
+}
+
+impl Pins {
+    /// The content in use by those who began before now. Whoever begins later cannot find what is dead by now.
+    pub(super) async fn in_use(&self) -> HashSet<ExtentId> {
+        let now = self.state.lock().next_ticket;
+        loop {
+            let changed = self.changed.notified();
+            let all_narrow = self.state.lock().pins.range(..now).map(|(_, id)| *id).collect();
+            match all_narrow {
+                Some(ids) => return ids,
+                None => changed.await,
+            }
+        }
+    }
+}

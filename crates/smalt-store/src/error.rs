@@ -1,0 +1,59 @@
+use std::io;
+use std::path::PathBuf;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a read or a commit did not succeed.
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum Error {
+    /// The disk or the engine failed. If this answers a commit, its outcome is unknown.
+    #[error("the storage engine failed: {0}")]
+    Engine(String),
+    /// Stored bytes do not match their checksum or their format.
+    #[error("stored data is damaged: {0}")]
+    Damaged(String),
+    /// Other writers kept changing what a transaction read. Nothing was written.
+    #[error("too many concurrent changes")]
+    Contended,
+}
+
+impl Error {
+    pub fn damaged_record(key: &[u8]) -> Self {
+        Self::Damaged(format!("the record {}", key.escape_ascii()))
+    }
+}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        Self::Engine(error.to_string())
+    }
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Engine(error.to_string())
+    }
+}
+
+impl From<tokio::task::JoinError> for Error {
+    fn from(error: tokio::task::JoinError) -> Self {
+        Self::Engine(error.to_string())
+    }
+}
+
+impl From<prost::DecodeError> for Error {
+    fn from(error: prost::DecodeError) -> Self {
+        Self::Damaged(error.to_string())
+    }
+}
+
+/// Why a data folder could not be opened.
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error("{} is in use by another Smalt process; stop that one, or choose another --location", .0.display())]
+    Locked(PathBuf),
+    #[error("{} holds data of format {found}, and this Smalt reads format {known}; it was left untouched", path.display())]
+    UnknownFormat { path: PathBuf, found: String, known: u32 },
+    #[error("cannot open {}: {source}", path.display())]
+    Unusable { path: PathBuf, source: Error },
+}

@@ -1,0 +1,130 @@
+//! Extents as files, spread over 256 folders by the last byte of their id.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use tokio::task::{JoinHandle, spawn_blocking};
+
+use super::{ExtentId, ExtentStore, ExtentWriter};
+use crate::folder::{Folder, sync_folder};
+use crate::{Error, Result};
+
+pub(crate) struct FileExtents(Arc<Layout>);
+
+struct Layout {
+    root: PathBuf,
+    /// Whether each folder's own entry is known to be durable. That it exists does not say so.
+    durable: [AtomicBool; 256],
+    _folder: Arc<Folder>,
+}
+
+impl FileExtents {
+    pub(crate) fn open(folder: Arc<Folder>) -> Result<Self> {
+        let root = folder.path().join("extents");
+        fs::create_dir_all(&root)?;
+        folder.sync()?;
+        Ok(Self(Arc::new(Layout { root, durable: [const { AtomicBool::new(false) }; 256], _folder: folder })))
+    }
+}
+
+impl Layout {
+    fn folder(&self, id: ExtentId) -> PathBuf {
+        self.root.join(format!("{:02x}", id as u8))
+    }
+
+    fn file(&self, id: ExtentId) -> PathBuf {
+        self.folder(id).join(format!("{id:032x}"))
+    }
+
+    fn create(&self, id: ExtentId) -> io::Result<File> {
+        let durable = &self.durable[usize::from(id as u8)];
+        if !durable.load(Ordering::Acquire) {
+            fs::create_dir_all(self.folder(id))?;
+            sync_folder(&self.root)?;
+            durable.store(true, Ordering::Release);
+        }
+        File::create_new(self.file(id))
+    }
+
+    fn read(&self, id: ExtentId, range: Range<u64>) -> io::Result<Vec<u8>> {
+        let mut file = File::open(self.file(id))?;
+        file.seek(SeekFrom::Start(range.start))?;
+        let mut bytes = vec![0; (range.end - range.start) as usize];
+        file.read_exact(&mut bytes)?;
+        Ok(bytes)
+    }
+
+    fn delete(&self, ids: Vec<ExtentId>) -> io::Result<()> {
+        let mut changed = BTreeSet::new();
+        for id in ids {
+            match fs::remove_file(self.file(id)) {
+                Ok(()) => drop(changed.insert(self.folder(id))),
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                Err(error) => return Err(error),
+            }
+        }
+        changed.iter().try_for_each(|folder| sync_folder(folder))
+    }
+}
+
+#[async_trait]
+impl ExtentStore for FileExtents {
+    async fn create(&self, id: ExtentId) -> Result<Box<dyn ExtentWriter>> {
+        let layout = self.0.clone();
+        let file = spawn_blocking(move || layout.create(id)).await??;
+        Ok(Box::new(FileWriter { file: Arc::new(file), folder: self.0.folder(id), writing: None }))
+    }
+
+    async fn read(&self, id: ExtentId, range: Range<u64>) -> Result<Bytes> {
+        let layout = self.0.clone();
+        match spawn_blocking(move || layout.read(id, range)).await? {
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::UnexpectedEof) => {
+                Err(Error::Damaged(format!("the extent {id:032x} is missing or short")))
+            }
+            bytes => Ok(bytes?.into()),
+        }
+    }
+
+    async fn delete(&self, ids: Vec<ExtentId>) -> Result<()> {
+        let layout = self.0.clone();
+        Ok(spawn_blocking(move || layout.delete(ids)).await??)
+    }
+}
+
+struct FileWriter {
+    file: Arc<File>,
+    folder: PathBuf,
+    /// The write that runs while the caller gathers the next bytes.
+    writing: Option<JoinHandle<io::Result<()>>>,
+}
+
+impl FileWriter {
+    async fn settle(&mut self) -> Result<()> {
+        if let Some(writing) = self.writing.take() {
+            writing.await??;
+        }
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl ExtentWriter for FileWriter {
+    async fn write(&mut self, bytes: Bytes) -> Result<()> {
+        self.settle().await?;
+        let file = self.file.clone();
+        self.writing = Some(spawn_blocking(move || (&*file).write_all(&bytes)));
+        Ok(())
+    }
+
+    async fn finish(mut self: Box<Self>) -> Result<()> {
+        self.settle().await?;
+        Ok(spawn_blocking(move || self.file.sync_data().and_then(|()| sync_folder(&self.folder))).await??)
+    }
+}

@@ -1,0 +1,35 @@
+//! The interface for large immutable byte strings, and its back ends.
+
+pub(crate) mod files;
+pub(crate) mod memory;
+
+use std::ops::Range;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+
+use crate::Result;
+
+pub type ExtentId = u128;
+
+/// Byte strings that are written once, read in ranges, and deleted.
+#[async_trait]
+pub trait ExtentStore: Send + Sync {
+    /// Begins an extent under an id that was never used. One that is left unfinished must still be deleted.
+    async fn create(&self, id: ExtentId) -> Result<Box<dyn ExtentWriter>>;
+
+    /// Reads exactly this range of a finished extent.
+    async fn read(&self, id: ExtentId, range: Range<u64>) -> Result<Bytes>;
+
+    /// Deletes extents durably. One that does not exist is no error.
+    async fn delete(&self, ids: Vec<ExtentId>) -> Result<()>;
+}
+
+#[async_trait]
+pub trait ExtentWriter: Send {
+    /// Appends bytes. It may return before they are written, and report a failure from a later call.
+    async fn write(&mut self, bytes: Bytes) -> Result<()>;
+
+    /// Answers once the whole extent is durable.
+    async fn finish(self: Box<Self>) -> Result<()>;
+}

@@ -1,0 +1,98 @@
+//! The ordered-key interface and its back ends.
+
+pub(crate) mod memory;
+pub(crate) mod sqlite;
+
+use std::any::Any;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+
+use crate::{Key, KeyRange, Result};
+
+/// Names the commit that last wrote a key. A store never gives the same version to two commits.
+pub type Version = u64;
+
+/// Ordered keys with atomic commits. Each call is one round trip, so that the engine can be across a network.
+#[async_trait]
+pub trait KeyStore: Send + Sync {
+    /// Reads keys and ranges, all from one snapshot, which holds every commit answered before this call and no
+    /// commit that is not yet durable.
+    async fn read(&self, read: Read) -> Result<Found>;
+
+    /// Applies all the writes if all the checks hold, and nothing otherwise. It answers once the writes are durable.
+    /// Dropping the future never leaves a part of them applied.
+    async fn commit(&self, commit: Commit) -> Result<Outcome>;
+}
+
+pub struct Read {
+    pub keys: Vec<Key>,
+    pub scan: Option<Scan>,
+}
+
+/// A walk over ranges that are in ascending order and do not overlap.
+pub struct Scan {
+    pub ranges: Vec<KeyRange>,
+    pub visitor: Box<dyn Visitor>,
+}
+
+pub struct Found {
+    /// One for each key that was asked for.
+    pub entries: Vec<Option<Entry>>,
+    pub visitor: Option<Box<dyn Visitor>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Entry {
+    pub value: Bytes,
+    pub version: Version,
+}
+
+/// Looks at the rows of a scan in place. It runs off the async threads and keeps a snapshot open, so it must stop
+/// within seconds.
+pub trait Visitor: Any + Send {
+    fn visit(&mut self, key: &[u8], value: &[u8]) -> Result<Step>;
+}
+
+pub enum Step {
+    Next,
+    /// Skips ahead to this key, which must be after the one just visited.
+    Seek(Key),
+    Stop,
+}
+
+/// "This key still has that version", or with `None`, "this key is still absent".
+pub type Check = (Key, Option<Version>);
+
+#[derive(Debug, Default)]
+pub struct Commit {
+    pub checks: Vec<Check>,
+    /// Applied in order; `None` deletes the key.
+    pub writes: Vec<(Key, Option<Bytes>)>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Committed(Version),
+    /// The check of this key failed.
+    Conflict(Key),
+}
+
+impl Scan {
+    /// Drives the visitor. `walk` is the engine's part: it shows the visitor the rows from one key up to another,
+    /// and returns the first step that is not [`Step::Next`], or `Next` if the rows ran out.
+    fn run(mut self, mut walk: impl FnMut(&Key, &Key, &mut dyn Visitor) -> Result<Step>) -> Result<Box<dyn Visitor>> {
+        let mut position = Key::default();
+        'ranges: for range in self.ranges {
+            position = position.max(range.start);
+            while position < range.end {
+                match walk(&position, &range.end, &mut *self.visitor)? {
+                    Step::Next => break,
+                    Step::Seek(key) => position = key,
+                    Step::Stop => break 'ranges,
+                }
+            }
+        }
+        Ok(self.visitor)
+    }
+}

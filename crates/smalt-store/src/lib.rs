@@ -1,0 +1,26 @@
+//! Smalt's storage: ordered keys with atomic commits, and immutable content.
+//!
+//! A [`Database`] pairs a [`KeyStore`] with an [`ExtentStore`]. Each account works in a [`Store`], its own part of
+//! the database, through a [`Transaction`]. Nothing here knows about HTTP, blobs or entities.
+//!
+//! This crate is a part of `smalt` and promises no stable API.
+
+mod content;
+mod env;
+mod error;
+mod extents;
+mod folder;
+mod key;
+mod keys;
+mod store;
+mod transaction;
+mod turns;
+
+pub use content::{Content, Hold, Pin, Reader, Slice, Upload, Uploaded};
+pub use env::{Clock, Env, SystemClock, Time};
+pub use error::{Error, OpenError, Result};
+pub use extents::{ExtentId, ExtentStore, ExtentWriter};
+pub use key::{Key, KeyRange, compare_text, split_text};
+pub use keys::{Check, Commit, Entry, Found, KeyStore, Outcome, Read, Scan, Step, Version, Visitor};
+pub use store::{Database, Store};
+pub use transaction::{Row, Transaction};

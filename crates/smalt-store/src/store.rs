@@ -1,0 +1,110 @@
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::content::Pins;
+use crate::extents::files::FileExtents;
+use crate::extents::memory::MemoryExtents;
+use crate::folder::Folder;
+use crate::keys::memory::MemoryKeys;
+use crate::keys::sqlite::SqliteKeys;
+use crate::turns::Turns;
+use crate::{Env, Error, ExtentStore, Key, KeyStore, OpenError, Transaction};
+
+/// How often a transaction runs before it gives up. Each conflict adds a key whose turn it waits for, so this is
+/// above the number of keys that a request can contend on.
+const ATTEMPTS: usize = 256;
+
+/// The engines of one service.
+#[derive(Clone)]
+pub struct Database {
+    pub keys: Arc<dyn KeyStore>,
+    pub extents: Arc<dyn ExtentStore>,
+    turns: Arc<Turns>,
+}
+
+impl Database {
+    pub fn new(keys: Arc<dyn KeyStore>, extents: Arc<dyn ExtentStore>) -> Self {
+        Self { keys, extents, turns: Arc::default() }
+    }
+
+    pub fn in_memory() -> Self {
+        Self::new(Arc::new(MemoryKeys::default()), Arc::new(MemoryExtents::default()))
+    }
+
+    /// Opens SQLite and the extent files in a folder, which is created if missing and stays locked while in use.
+    pub fn open(path: &Path) -> Result<Self, OpenError> {
+        let folder = Arc::new(Folder::open(path)?);
+        let unusable = |source| OpenError::Unusable { path: path.into(), source };
+        let keys = SqliteKeys::open(folder.clone()).map_err(unusable)?;
+        let extents = FileExtents::open(folder).map_err(unusable)?;
+        Ok(Self::new(Arc::new(keys), Arc::new(extents)))
+    }
+
+    /// The part that belongs to one account. Make one per account and clone it: it tracks the content in use.
+    pub fn store(&self, account: &str, env: Arc<Env>) -> Store {
+        Store(Arc::new(Shared {
+            database: self.clone(),
+            prefix: Key::default().text(account),
+            env,
+            pins: Arc::default(),
+        }))
+    }
+}
+
+/// One account's keys and content. No commit and no content reaches across accounts.
+#[derive(Clone)]
+pub struct Store(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub(crate) database: Database,
+    pub(crate) pins: Arc<Pins>,
+    prefix: Key,
+    env: Arc<Env>,
+}
+
+impl Store {
+    pub fn env(&self) -> &Arc<Env> {
+        &self.0.env
+    }
+
+    /// The beginning of every key of one kind. Upper-case tags are this crate's own.
+    pub fn key(&self, tag: u8) -> Key {
+        self.0.prefix.clone().bytes(&[tag])
+    }
+
+    /// Runs `work`, then commits what it staged, provided that nothing it read has changed; otherwise runs it again.
+    /// So `work` must do nothing but read and stage. `subject` is the key that concurrent writers would compete for.
+    pub async fn transact<T, E, F>(&self, subject: Key, work: impl Fn(Transaction) -> F) -> Result<T, E>
+    where
+        E: From<Error>,
+        F: Future<Output = Result<T, E>>,
+    {
+        self.attempt(vec![subject], work).await
+    }
+
+    /// Like [`Store::transact`], for work that only reads and so waits for nobody.
+    pub async fn read<T, E, F>(&self, work: impl Fn(Transaction) -> F) -> Result<T, E>
+    where
+        E: From<Error>,
+        F: Future<Output = Result<T, E>>,
+    {
+        self.attempt(Vec::new(), work).await
+    }
+
+    async fn attempt<T, E, F>(&self, mut contended: Vec<Key>, work: impl Fn(Transaction) -> F) -> Result<T, E>
+    where
+        E: From<Error>,
+        F: Future<Output = Result<T, E>>,
+    {
+        for _ in 0..ATTEMPTS {
+            let _turns = self.0.database.turns.take(&contended).await;
+            let transaction = Transaction::new(self.clone());
+            let result = work(transaction.clone()).await;
+            match transaction.finish(result.is_ok()).await? {
+                Some(conflict) => contended.push(conflict),
+                None => return result,
+            }
+        }
+        Err(Error::Contended.into())
+    }
+}

@@ -1,0 +1,146 @@
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+use prost::Message;
+
+use crate::{Commit, Entry, Error, Key, KeyRange, Outcome, Read, Result, Scan, Step, Store, Version, Visitor};
+
+/// [`Transaction::rows`] stops once it has gathered this much.
+const ROWS_BYTES: usize = 4 << 20;
+
+pub type Row = (Key, Bytes);
+
+/// One attempt at reading and changing a [`Store`].
+///
+/// Every key that it gets becomes a check. The rows of a scan do not: whoever needs a range to stay as it was gets a
+/// record that changes along with it. Reads do not see the writes staged so far.
+#[derive(Clone)]
+pub struct Transaction {
+    store: Store,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Default)]
+struct State {
+    checks: BTreeMap<Key, Option<Version>>,
+    writes: Vec<(Key, Option<Bytes>)>,
+    /// A key that was seen with two versions.
+    conflict: Option<Key>,
+    /// Whether the checks come from several snapshots and may never have held together.
+    unconfirmed: bool,
+}
+
+impl State {
+    fn expect(&mut self, key: Key, version: Option<Version>) -> Result<()> {
+        if self.checks.get(&key).is_some_and(|&seen| seen != version) {
+            self.conflict = Some(key);
+            return Err(Error::Contended);
+        }
+        self.checks.insert(key, version);
+        Ok(())
+    }
+
+    /// Notes what one snapshot showed.
+    fn observe(&mut self, keys: Vec<Key>, entries: &[Option<Entry>]) -> Result<()> {
+        let count = keys.len();
+        for (key, entry) in keys.into_iter().zip(entries) {
+            self.expect(key, entry.as_ref().map(|entry| entry.version))?;
+        }
+        self.unconfirmed = self.checks.len() > count;
+        Ok(())
+    }
+}
+
+impl Transaction {
+    pub(crate) fn new(store: Store) -> Self {
+        Self { store, state: Arc::default() }
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    /// Gets several keys from one snapshot.
+    pub async fn get_all(&self, keys: Vec<Key>) -> Result<Vec<Option<Bytes>>> {
+        let found = self.store.0.database.keys.read(Read { keys: keys.clone(), scan: None }).await?;
+        self.state.lock().observe(keys, &found.entries)?;
+        Ok(found.entries.into_iter().map(|entry| entry.map(|entry| entry.value)).collect())
+    }
+
+    pub async fn get<M: Message + Default>(&self, key: Key) -> Result<Option<M>> {
+        Ok(self.get_all(vec![key]).await?.pop().flatten().map(M::decode).transpose()?)
+    }
+
+    /// Walks ranges on one snapshot, in which all the keys got so far are still as they were.
+    pub async fn scan<V: Visitor>(&self, ranges: Vec<KeyRange>, visitor: V) -> Result<V> {
+        let keys: Vec<_> = self.state.lock().checks.keys().cloned().collect();
+        let scan = Some(Scan { ranges, visitor: Box::new(visitor) });
+        let found = self.store.0.database.keys.read(Read { keys: keys.clone(), scan }).await?;
+        self.state.lock().observe(keys, &found.entries)?;
+        let visitor: Box<dyn Any> = found.visitor.expect("a scan gives its visitor back");
+        Ok(*visitor.downcast().expect("a scan gives the same visitor back"))
+    }
+
+    /// The first rows of a range: at most `limit`, fewer if they are large, and none only if the range is empty.
+    pub async fn rows(&self, range: KeyRange, limit: usize) -> Result<Vec<Row>> {
+        Ok(self.scan(vec![range], Gather { rows: Vec::new(), limit, bytes: 0 }).await?.rows)
+    }
+
+    /// Commits only if a key that was not read here has this version.
+    pub(crate) fn expect(&self, key: Key, version: Version) {
+        self.state.lock().checks.insert(key, Some(version));
+    }
+
+    pub fn put(&self, key: Key, record: &impl Message) {
+        self.put_bytes(key, record.encode_to_vec().into());
+    }
+
+    pub fn put_bytes(&self, key: Key, value: Bytes) {
+        self.state.lock().writes.push((key, Some(value)));
+    }
+
+    pub fn delete(&self, key: Key) {
+        self.state.lock().writes.push((key, None));
+    }
+
+    /// Commits the staged writes if `succeeded`. Returns the key whose change makes another attempt necessary.
+    pub(crate) async fn finish(self, succeeded: bool) -> Result<Option<Key>> {
+        let state = std::mem::take(&mut *self.state.lock());
+        let keys = &self.store.0.database.keys;
+        if state.conflict.is_some() {
+            return Ok(state.conflict);
+        }
+        if succeeded && !state.writes.is_empty() {
+            return Ok(
+                match keys.commit(Commit { checks: state.checks.into_iter().collect(), writes: state.writes }).await? {
+                    Outcome::Committed(_) => None,
+                    Outcome::Conflict(key) => Some(key),
+                },
+            );
+        }
+        if !state.unconfirmed {
+            return Ok(None);
+        }
+        // An answer, even a refusal, must describe a state that the store really had.
+        let now = keys.read(Read { keys: state.checks.keys().cloned().collect(), scan: None }).await?;
+        let versions = now.entries.into_iter().map(|entry| entry.map(|entry| entry.version));
+        Ok(state.checks.into_iter().zip(versions).find(|((_, then), now)| then != now).map(|((key, _), _)| key))
+    }
+}
+
+struct Gather {
+    rows: Vec<Row>,
+    limit: usize,
+    bytes: usize,
+}
+
+impl Visitor for Gather {
+    fn visit(&mut self, key: &[u8], value: &[u8]) -> Result<Step> {
+        self.rows.push((key.into(), Bytes::copy_from_slice(value)));
+        self.bytes += key.len() + value.len();
+        Ok(if self.rows.len() < self.limit && self.bytes < ROWS_BYTES { Step::Next } else { Step::Stop })
+    }
+}

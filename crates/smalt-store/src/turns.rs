@@ -1,0 +1,36 @@
+//! Lets the writers of one key in this process wait for each other instead of conflicting.
+//!
+//! This only saves retries: a commit's checks are what makes a write correct.
+
+use std::collections::BTreeSet;
+use std::hash::{BuildHasher, RandomState};
+
+use tokio::sync::{Mutex, MutexGuard};
+
+use crate::Key;
+
+/// Keys share this many queues, so two different keys rarely wait for each other.
+const QUEUES: usize = 4096;
+
+pub(crate) struct Turns {
+    queues: Box<[Mutex<()>]>,
+    hasher: RandomState,
+}
+
+impl Default for Turns {
+    fn default() -> Self {
+        Self { queues: (0..QUEUES).map(|_| Mutex::new(())).collect(), hasher: RandomState::new() }
+    }
+}
+
+impl Turns {
+    /// Waits for the turn of every key. Queues are always joined in the same order, so nobody deadlocks.
+    pub(crate) async fn take(&self, keys: &[Key]) -> Vec<MutexGuard<'_, ()>> {
+        let queues: BTreeSet<_> = keys.iter().map(|key| self.hasher.hash_one(key) as usize % QUEUES).collect();
+        let mut turns = Vec::with_capacity(queues.len());
+        for queue in queues {
+            turns.push(self.queues[queue].lock().await);
+        }
+        turns
+    }
+}

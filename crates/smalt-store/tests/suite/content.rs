@@ -1,0 +1,149 @@
+use std::ops::Range;
+
+use bytes::Bytes;
+use smalt_store::{Database, Error, Hold, Reader, Result, Slice, Store, Transaction, Uploaded};
+
+use crate::{on_every_back_end, pattern, store};
+
+on_every_back_end![
+    content_of_any_size_reads_back_in_any_range,
+    a_list_joins_slices_and_fills_gaps_with_zeros,
+    content_lives_until_its_last_hold_is_released,
+    a_reader_outlives_the_release_of_its_content,
+    an_upload_is_collected_only_once_it_is_abandoned,
+];
+
+const LARGE: usize = 1_200_000;
+
+pub async fn upload(store: &Store, data: &[u8]) -> Uploaded {
+    let mut upload = store.upload();
+    for piece in data.chunks(50_000) {
+        upload.write(piece).await.unwrap();
+    }
+    upload.finish().await.unwrap()
+}
+
+pub async fn stage<T>(store: &Store, work: impl Fn(&Transaction) -> T) -> T {
+    store.transact(store.key(b't'), async |tx| Ok::<_, Error>(work(&tx))).await.unwrap()
+}
+
+pub async fn put(store: &Store, data: &[u8]) -> Hold {
+    let uploaded = upload(store, data).await;
+    stage(store, |tx| tx.adopt(&uploaded)).await
+}
+
+async fn drain(mut reader: Reader) -> Result<Vec<u8>> {
+    let mut data = Vec::new();
+    while let Some(piece) = reader.next().await? {
+        data.extend_from_slice(&piece);
+    }
+    Ok(data)
+}
+
+pub async fn read(store: &Store, hold: Hold, range: Range<usize>) -> Result<Vec<u8>> {
+    drain(store.reader(store.pin(), hold.content, range.start as u64..range.end as u64)).await
+}
+
+async fn list_of(store: &Store, parts: &[Hold]) -> Hold {
+    stage(store, |tx| {
+        let list = tx.new_list(parts.iter().map(|part| part.content.length).sum());
+        let mut start = 0;
+        for &part in parts {
+            tx.put_slice(&list.content, &Slice::whole(part, start, Bytes::new()));
+            start += part.content.length;
+        }
+        list
+    })
+    .await
+}
+
+/// Collects until nothing is left to do, and counts the rows that remain.
+pub async fn rows_after_collection(store: &Store) -> usize {
+    for _ in 0..2 {
+        store.collect_garbage().await.unwrap();
+    }
+    store.read(async |tx| tx.rows(store.key(0)..store.key(255), usize::MAX).await).await.unwrap().len()
+}
+
+async fn content_of_any_size_reads_back_in_any_range(database: Database) {
+    let store = store(&database);
+    for size in [0, 1, 16_384, 16_385, 65_535, 65_536, 65_537, 524_288, LARGE] {
+        let data = pattern(size);
+        let hold = put(&store, &data).await;
+        for range in [0..size, size / 3..size / 2, size.saturating_sub(1)..size, size.min(65_536)..size] {
+            assert!(read(&store, hold, range.clone()).await.unwrap() == data[range.clone()], "{range:?} of {size}");
+        }
+    }
+}
+
+async fn a_list_joins_slices_and_fills_gaps_with_zeros(database: Database) {
+    let store = store(&database);
+    let (small, large) = (put(&store, b"abcdef").await, put(&store, &pattern(LARGE)).await);
+    let list = stage(&store, |tx| {
+        let list = tx.new_list(400_000);
+        for start in (2..1202).step_by(2) {
+            let hold = tx.hold(small.content);
+            tx.put_slice(&list.content, &Slice { hold, start, offset: 1, length: 2, label: Bytes::new() });
+        }
+        let slice = Slice { hold: large, start: 100_000, offset: 70_000, length: 200_000, label: Bytes::new() };
+        tx.put_slice(&list.content, &slice);
+        list
+    })
+    .await;
+    let mut expected = vec![0; 400_000];
+    expected[2..1202].copy_from_slice(&b"bc".repeat(600));
+    expected[100_000..300_000].copy_from_slice(&pattern(LARGE)[70_000..270_000]);
+    for range in [0..400_000, 3..6, 1201..100_001, 299_999..300_001, 350_000..400_000] {
+        assert!(read(&store, list, range.clone()).await.unwrap() == expected[range.clone()], "{range:?}");
+    }
+}
+
+async fn content_lives_until_its_last_hold_is_released(database: Database) {
+    let store = store(&database);
+    for size in [10, LARGE] {
+        let first = put(&store, &pattern(size)).await;
+        let second = stage(&store, |tx| tx.hold(first.content)).await;
+        let list = list_of(&store, &[second]).await;
+
+        stage(&store, |tx| tx.release(first)).await;
+        assert!(rows_after_collection(&store).await > 0);
+        assert!(read(&store, list, 0..size).await.unwrap() == pattern(size));
+
+        stage(&store, |tx| tx.release(list)).await;
+        assert_eq!(rows_after_collection(&store).await, 0);
+        assert!(read(&store, first, 0..size).await.is_err());
+    }
+}
+
+async fn a_reader_outlives_the_release_of_its_content(database: Database) {
+    let store = store(&database);
+    let parts = [put(&store, &pattern(LARGE)).await, put(&store, b"tail").await];
+    let list = list_of(&store, &parts).await;
+
+    // The reader has found the record but not opened the content when the collector starts.
+    let pin = store.pin();
+    stage(&store, |tx| tx.release(list)).await;
+    let collecting = store.clone();
+    let collector = tokio::spawn(async move { rows_after_collection(&collecting).await });
+    tokio::task::yield_now().await;
+    let reader = store.reader(pin, list.content, 0..list.content.length);
+    collector.await.unwrap();
+
+    assert!(drain(reader).await.unwrap() == [&pattern(LARGE)[..], b"tail"].concat());
+    assert_eq!(rows_after_collection(&store).await, 0);
+}
+
+async fn an_upload_is_collected_only_once_it_is_abandoned(database: Database) {
+    let store = store(&database);
+    let kept = upload(&store, &pattern(LARGE)).await;
+    let mut abandoned = store.upload();
+    abandoned.write(&pattern(LARGE)).await.unwrap();
+    assert_eq!(rows_after_collection(&store).await, 2);
+
+    drop(abandoned);
+    assert_eq!(rows_after_collection(&store).await, 1);
+    let hold = stage(&store, |tx| tx.adopt(&kept)).await;
+    drop(kept);
+    assert_eq!(rows_after_collection(&store).await, 1);
+    assert!(read(&store, hold, 0..LARGE).await.unwrap() == pattern(LARGE));
+}

@@ -1,0 +1,74 @@
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use smalt_store::{Database, Env, Error, Key, Store};
+
+use crate::{on_every_back_end, store};
+
+on_every_back_end![
+    concurrent_increments_all_count,
+    failed_work_writes_nothing,
+    reads_from_two_snapshots_are_repeated_if_they_disagree,
+    accounts_do_not_see_each_other,
+];
+
+async fn set(store: &Store, tag: u8, value: u64) {
+    let put = async |tx: smalt_store::Transaction| {
+        tx.put(store.key(tag), &value);
+        Ok::<_, Error>(())
+    };
+    store.transact(store.key(tag), put).await.unwrap();
+}
+
+async fn get(store: &Store, tag: u8) -> Option<u64> {
+    store.read(async |tx| tx.get(store.key(tag)).await).await.unwrap()
+}
+
+async fn concurrent_increments_all_count(database: Database) {
+    let store = store(&database);
+    let mut writers = tokio::task::JoinSet::new();
+    for writer in 0..200 {
+        let store = store.clone();
+        writers.spawn(async move {
+            // Each names a different subject, so they meet only through their checks.
+            let increment = store.transact(Key::default().number(writer), async |tx| {
+                let count: Option<u64> = tx.get(store.key(b'n')).await?;
+                tx.put(store.key(b'n'), &(count.unwrap_or(0) + 1));
+                Ok::<_, Error>(())
+            });
+            increment.await.unwrap();
+        });
+    }
+    writers.join_all().await;
+    assert_eq!(get(&store, b'n').await, Some(200));
+}
+
+async fn failed_work_writes_nothing(database: Database) {
+    let store = store(&database);
+    let refused = store.transact(store.key(b'a'), async |tx| {
+        tx.put(store.key(b'a'), &1u64);
+        Err::<(), _>(Error::Engine("refused".into()))
+    });
+    assert!(refused.await.is_err());
+    assert_eq!(get(&store, b'a').await, None);
+}
+
+async fn reads_from_two_snapshots_are_repeated_if_they_disagree(database: Database) {
+    let store = store(&database);
+    let attempts = AtomicU32::new(0);
+    let seen = store.read(async |tx| {
+        let first: Option<u64> = tx.get(store.key(b'a')).await?;
+        if attempts.fetch_add(1, Ordering::Relaxed) == 0 {
+            set(&store, b'a', 1).await;
+            set(&store, b'b', 1).await;
+        }
+        Ok::<_, Error>((first, tx.get::<u64>(store.key(b'b')).await?))
+    });
+    assert_eq!(seen.await.unwrap(), (Some(1), Some(1)));
+}
+
+async fn accounts_do_not_see_each_other(database: Database) {
+    let [short, long] = ["abc", "abcd"].map(|account| database.store(account, Env::system()));
+    set(&long, b'a', 1).await;
+    assert_eq!(short.read(async |tx| tx.rows(short.key(0)..short.key(255), 9).await).await.unwrap(), []);
+    assert_eq!(get(&long, b'a').await, Some(1));
+}
