@@ -1,1 +1,50 @@
+//! What Smalt's services share of the Azure Storage REST protocol.
+//!
+//! A service is data: a [`Service`] with its table of [`Operation`]s. An [`Endpoint`] takes each [`Request`] through
+//! addressing, authentication, routing and authorization, and hands the operation's handler a [`Call`].
+//!
+//! This crate is a part of `smalt` and promises no stable API.
 
+mod account;
+mod address;
+mod auth;
+mod call;
+mod codes;
+mod cors;
+mod deadline;
+mod endpoint;
+mod error;
+pub mod listing;
+pub mod metadata;
+pub mod multipart;
+mod operation;
+mod parent;
+pub mod policy;
+pub mod properties;
+mod request;
+mod response;
+pub mod stats;
+mod sweep;
+pub mod time;
+pub mod token;
+mod version;
+pub mod xml;
+
+pub use account::{Account, Features, Tenant};
+pub use auth::{Grant, SasScope, SigningKey};
+pub use call::Call;
+pub use codes::Code;
+pub use deadline::{Deadline, Limit};
+pub use endpoint::Endpoint;
+pub use error::{Envelope, Error, Result};
+pub use operation::{Access, Handler, Level, Operation, ParentKind, Resource, Route, Service, SharedKeyForm};
+pub use parent::{Parent, PublicAccess};
+pub use request::{Body, Peer, Request};
+pub use response::{Payload, Response, SPELLINGS};
+pub use version::Version;
+
+/// A version 4 UUID from the server's source of randomness.
+pub fn random_uuid(env: &smalt_store::Env) -> uuid::Uuid {
+    let bits = (u128::from(env.random()) << 64) | u128::from(env.random());
+    uuid::Builder::from_random_bytes(bits.to_be_bytes()).into_uuid()
+}

@@ -1,0 +1,67 @@
+//! Finds the account in a URL: the host's first label if that names an account, else the first path segment.
+
+use crate::Request;
+
+const SECONDARY: &str = "-secondary";
+
+#[derive(Clone)]
+pub(crate) struct Address {
+    pub(crate) account: String,
+    pub(crate) secondary: bool,
+    pub(crate) path_style: bool,
+    /// Where the resource begins in the request's path.
+    pub(crate) resource_at: usize,
+}
+
+impl Address {
+    pub(crate) fn of(request: &Request, is_account: impl Fn(&str) -> bool) -> Self {
+        let named = |name: &str, path_style, resource_at| {
+            let primary = name.strip_suffix(SECONDARY);
+            Self { account: primary.unwrap_or(name).to_owned(), secondary: primary.is_some(), path_style, resource_at }
+        };
+        if let Some((label, _)) = request.host().and_then(|host| host.split_once('.'))
+            && !label.bytes().all(|byte| byte.is_ascii_digit())
+        {
+            let address = named(&label.to_ascii_lowercase(), false, 0);
+            if is_account(&address.account) {
+                return address;
+            }
+        }
+        let path = request.uri.path();
+        let mut segments = path.split('/').skip(1);
+        let first = segments.next().unwrap_or_default();
+        let mut address = named(first, true, path.len().min(1 + first.len()));
+
+        // Python's clients repeat the account on the secondary: /name-secondary/name/resource.
+        let names_a_container = request.parameter("restype") == Some("container");
+        if address.secondary
+            && segments.next() == Some(&address.account)
+            && !(names_a_container && segments.next().is_none())
+        {
+            address.resource_at += 1 + address.account.len();
+        }
+        address
+    }
+
+    /// The rest of the path, still percent-encoded and without a leading slash.
+    pub(crate) fn resource<'a>(&self, request: &'a Request) -> &'a str {
+        let rest = &request.uri.path()[self.resource_at..];
+        rest.strip_prefix('/').unwrap_or(rest)
+    }
+
+    /// The path that older libraries sign for the secondary: the primary's.
+    pub(crate) fn primary_path(&self, request: &Request) -> Option<String> {
+        (self.secondary && self.path_style).then(|| request.uri.path().replacen(SECONDARY, "", 1))
+    }
+
+    /// The account's URL as this client reaches it, without a trailing slash.
+    pub(crate) fn base_url(&self, request: &Request) -> String {
+        let scheme = if request.peer.secure { "https" } else { "http" };
+        let host = request.host().map_or_else(|| request.peer.server.to_string(), str::to_owned);
+        match (self.path_style, self.secondary) {
+            (false, _) => format!("{scheme}://{host}"),
+            (true, false) => format!("{scheme}://{host}/{}", self.account),
+            (true, true) => format!("{scheme}://{host}/{}{SECONDARY}", self.account),
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! Who is calling, and what they may do.
+
+mod sas;
+mod shared_key;
+
+use base64::prelude::*;
+use hmac::{Hmac, KeyInit, Mac};
+use sha2::Sha256;
+
+pub use self::sas::SasScope;
+pub(crate) use self::sas::verify as verify_sas;
+pub(crate) use self::shared_key::verify as verify_shared_key;
+use crate::{Access, Code, Error, Resource, Result, Tenant, Version};
+
+/// A key, ready to check signatures.
+#[derive(Clone)]
+pub struct SigningKey(Hmac<Sha256>);
+
+impl SigningKey {
+    pub fn new(key: &[u8]) -> Self {
+        Self(Hmac::new_from_slice(key).expect("HMAC takes a key of any length"))
+    }
+}
+
+/// Whether one of the keys made this base64 signature. The comparison takes constant time.
+fn is_signed(keys: &[SigningKey], text: &str, signature: &str) -> bool {
+    let Ok(signature) = BASE64_STANDARD.decode(signature) else { return false };
+    keys.iter().any(|key| key.0.clone().chain_update(text).verify_slice(&signature).is_ok())
+}
+
+/// What a request's credentials prove.
+#[derive(Debug, Clone)]
+pub enum Grant {
+    Owner,
+    AccountSas {
+        resource_types: String,
+        permissions: String,
+    },
+    /// Valid for one parent, or for the item of it that the request names. `last_fields` are its [`SasScope`]'s.
+    ServiceSas {
+        parent: String,
+        permissions: String,
+        last_fields: Vec<String>,
+    },
+    Anonymous,
+}
+
+impl Grant {
+    /// Whether the caller has `needed`, written as in [`Access`].
+    pub fn permits(&self, needed: &str) -> bool {
+        match self {
+            Self::Owner => true,
+            Self::AccountSas { permissions, .. } | Self::ServiceSas { permissions, .. } => {
+                needed.split('|').any(|all| !all.is_empty() && all.chars().all(|letter| permissions.contains(letter)))
+            }
+            Self::Anonymous => false,
+        }
+    }
+
+    pub fn require(&self, needed: &str) -> Result<()> {
+        Code::AuthorizationPermissionMismatch.unless(self.permits(needed))
+    }
+
+    pub(crate) async fn authorize(
+        &self,
+        tenant: &Tenant,
+        access: Access,
+        resource: &Resource,
+        version: Version,
+    ) -> Result<()> {
+        match self {
+            Self::Owner => Ok(()),
+            Self::AccountSas { resource_types, .. } => {
+                Code::AuthorizationFailure.unless(!access.account_sas.is_empty())?;
+                let covered = access.resource_types.chars().any(|letter| resource_types.contains(letter));
+                Code::AuthorizationResourceTypeMismatch.unless(covered)?;
+                self.require(access.account_sas)
+            }
+            Self::ServiceSas { parent, .. } => {
+                let covered = resource.parent.is_empty() || parent.eq_ignore_ascii_case(&resource.parent);
+                Code::AuthorizationFailure.unless(covered && !access.service_sas.is_empty())?;
+                self.require(access.service_sas)
+            }
+            Self::Anonymous => {
+                if let Some(needed) = access.public
+                    && tenant.find_parent(&resource.parent).await?.is_some_and(|parent| parent.public() >= needed)
+                {
+                    return Ok(());
+                }
+                Err(refuse_anonymous(version))
+            }
+        }
+    }
+}
+
+/// Before Azure had a challenge to send, it hid the resource.
+fn refuse_anonymous(version: Version) -> Error {
+    if version.since("2019-12-12") {
+        Code::NoAuthenticationInformation.into()
+    } else {
+        Code::ResourceNotFound.because("Or it is not public: the request carries no credentials.")
+    }
+}

@@ -1,0 +1,150 @@
+//! Shared access signatures: a signed grant in the query.
+
+use std::net::IpAddr;
+
+use smalt_store::Time;
+
+use super::is_signed;
+use crate::time::{self, parse_iso};
+use crate::{Code, Error, Grant, Request, Resource, Result, SigningKey, Tenant, Version};
+
+/// A service's part of a service SAS.
+pub struct SasScope {
+    /// The parent whose stored access policies apply.
+    pub parent: String,
+    /// The resource's name after the account, as it is signed.
+    pub name: String,
+    /// The fields that are signed after `sv`.
+    pub last_fields: Vec<String>,
+}
+
+pub(crate) async fn verify(tenant: &Tenant, request: &Request, resource: &Resource) -> Result<Grant> {
+    let sas = Sas { tenant, request };
+    let version = sas.required("sv")?.parse().map_err(|()| malformed("sv"))?;
+    let grant = match sas.field("ss") {
+        Some(_) => sas.account_grant(version)?,
+        None => sas.service_grant(version, resource).await?,
+    };
+    sas.check_origin()?;
+    Ok(grant)
+}
+
+fn malformed(field: &str) -> Error {
+    Error::unauthenticated(format!("The signature's field '{field}' is missing or malformed."))
+}
+
+struct Sas<'a> {
+    tenant: &'a Tenant,
+    request: &'a Request,
+}
+
+impl Sas<'_> {
+    fn field(&self, name: &str) -> Option<&str> {
+        self.request.parameter(name).filter(|value| !value.is_empty())
+    }
+
+    fn required(&self, name: &str) -> Result<&str> {
+        self.field(name).ok_or_else(|| malformed(name))
+    }
+
+    fn time(&self, name: &str) -> Result<Option<Time>> {
+        self.field(name).map(|value| parse_iso(value).ok_or_else(|| malformed(name))).transpose()
+    }
+
+    /// These fields as lines of the text to sign.
+    fn lines(&self, names: &[&str]) -> impl Iterator<Item = &str> {
+        names.iter().map(|name| self.field(name).unwrap_or_default())
+    }
+
+    fn account_grant(&self, version: Version) -> Result<Grant> {
+        if !version.since("2015-04-05") {
+            return Err(Error::unauthenticated("An account SAS needs version 2015-04-05 or later."));
+        }
+        let mut lines = vec![self.tenant.account.name.as_str()];
+        lines.extend(self.lines(&["sp", "ss", "srt", "st", "se", "sip", "spr", "sv"]));
+        if version.since("2020-12-06") {
+            lines.extend(self.lines(&["ses"]));
+        }
+        lines.push("");
+        self.check_signature(&self.tenant.account.keys, &lines)?;
+        self.check_lifetime(self.time("st")?, self.time("se")?)?;
+
+        let letter = self.tenant.service.name[..1].to_ascii_lowercase();
+        Code::AuthorizationServiceMismatch.unless(self.required("ss")?.contains(&letter))?;
+        Ok(Grant::AccountSas { resource_types: self.required("srt")?.into(), permissions: self.required("sp")?.into() })
+    }
+
+    async fn service_grant(&self, version: Version, resource: &Resource) -> Result<Grant> {
+        let (service, account) = (self.tenant.service, &self.tenant.account);
+        let scope = (service.sas_scope)(self.request, resource, version)?;
+        let mut name = format!("/{}/{}", account.name, scope.name);
+        if version.since("2015-02-21") {
+            name = format!("/{}{name}", service.name.to_ascii_lowercase());
+        }
+        let mut lines: Vec<_> = self.lines(&["sp", "st", "se"]).chain([name.as_str()]).collect();
+        lines.extend(self.lines(if version.since("2015-04-05") { &["si", "sip", "spr", "sv"] } else { &["si", "sv"] }));
+        lines.extend(scope.last_fields.iter().map(String::as_str));
+        self.check_signature(&account.keys, &lines)?;
+
+        let (mut start, mut expiry, mut permissions) =
+            (self.time("st")?, self.time("se")?, self.field("sp").map(String::from));
+        if let Some(id) = self.field("si") {
+            let policies = self.tenant.find_parent(&scope.parent).await?.map(|parent| parent.policies);
+            let policy = policies.into_iter().flatten().find(|policy| policy.id == id);
+            let policy =
+                policy.ok_or_else(|| Error::unauthenticated(format!("No stored access policy is named '{id}'.")))?;
+            start = one_of("st", start, policy.start.map(Time))?;
+            expiry = one_of("se", expiry, policy.expiry.map(Time))?;
+            permissions = one_of("sp", permissions, policy.permissions)?;
+        }
+        self.check_lifetime(start, expiry)?;
+        let permissions = permissions.ok_or_else(|| malformed("sp"))?;
+        Ok(Grant::ServiceSas { parent: scope.parent, permissions, last_fields: scope.last_fields })
+    }
+
+    fn check_signature(&self, keys: &[SigningKey], lines: &[&str]) -> Result<()> {
+        let text = lines.join("\n");
+        if is_signed(keys, &text, self.required("sig")?) {
+            return Ok(());
+        }
+        Err(Error::unauthenticated(format!("Signature did not match. String to sign used was {text}")))
+    }
+
+    fn check_lifetime(&self, start: Option<Time>, expiry: Option<Time>) -> Result<()> {
+        let expiry = expiry.ok_or_else(|| malformed("se"))?;
+        let now = self.tenant.env().clock.real();
+        let problem = match start {
+            Some(start) if now < start => format!("is not valid before {}", time::http(start)),
+            _ if now > expiry => format!("expired on {}", time::http(expiry)),
+            _ => return Ok(()),
+        };
+        Err(Error::unauthenticated(format!("The signature {problem}, and it is now {}.", time::http(now))))
+    }
+
+    /// Checks the client's protocol and address.
+    fn check_origin(&self) -> Result<()> {
+        let peer = self.request.peer;
+        match self.field("spr") {
+            None | Some("https,http" | "http,https") => {}
+            Some("https") => Code::AuthorizationProtocolMismatch.unless(peer.secure)?,
+            Some(_) => return Err(malformed("spr")),
+        }
+        let Some(range) = self.field("sip") else { return Ok(()) };
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        let (Ok(first), Ok(last)) = (first.parse::<IpAddr>(), last.parse()) else { return Err(malformed("sip")) };
+        if (first..=last).contains(&peer.client) {
+            return Ok(());
+        }
+        Err(Error::from(Code::AuthorizationSourceIPMismatch).detail("SourceIP", peer.client))
+    }
+}
+
+/// A field comes from the signature or from its stored policy, never from both.
+fn one_of<T>(field: &str, signed: Option<T>, stored: Option<T>) -> Result<Option<T>> {
+    if signed.is_some() && stored.is_some() {
+        return Err(Error::unauthenticated(format!(
+            "'{field}' is set both in the signature and in its stored access policy."
+        )));
+    }
+    Ok(signed.or(stored))
+}

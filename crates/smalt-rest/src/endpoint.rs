@@ -1,0 +1,195 @@
+//! The path of every request: address, authenticate, route, authorize, run, and the headers that all replies share.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::Method;
+use percent_encoding::percent_decode_str;
+use smalt_store::{Database, Env};
+use uuid::Uuid;
+
+use crate::address::Address;
+use crate::cors::{self, CrossOrigin};
+use crate::{
+    Account, Body, Call, Code, Deadline, Error, Grant, Operation, Request, Resource, Response, Result, Service, Tenant,
+    Version, auth, time,
+};
+
+/// A longer `x-ms-client-request-id` is not echoed.
+const CLIENT_REQUEST_ID_LENGTH: usize = 1024;
+
+/// One service, for all accounts.
+pub struct Endpoint {
+    service: &'static Service,
+    tenants: HashMap<String, Arc<Tenant>>,
+    env: Arc<Env>,
+}
+
+/// What the reply needs to know of a request, whether or not the request gets as far as its handler.
+struct Reply {
+    id: Uuid,
+    version: Version,
+    cross_origin: Option<CrossOrigin>,
+}
+
+impl Endpoint {
+    pub fn new(service: &'static Service, accounts: &[Arc<Account>], database: &Database, env: &Arc<Env>) -> Self {
+        let tenant = |account: &Arc<Account>| {
+            let store = database.store(&account.name, env.clone());
+            (
+                account.name.clone(),
+                Arc::new(Tenant { account: account.clone(), service, store, ids: Default::default() }),
+            )
+        };
+        Self { service, tenants: accounts.iter().map(tenant).collect(), env: env.clone() }
+    }
+
+    pub fn service(&self) -> &'static Service {
+        self.service
+    }
+
+    /// Does the work that no request waits for: sweeping deleted parents and collecting garbage.
+    pub async fn upkeep(&self) {
+        for (name, tenant) in &self.tenants {
+            if let Err(error) = tenant.upkeep().await {
+                tracing::error!("{} upkeep of {name} failed: {}", self.service.name, error.message());
+            }
+        }
+    }
+
+    pub async fn serve(&self, request: Request, body: Arc<Body>) -> Response {
+        let is_visible =
+            |id: &&str| id.len() <= CLIENT_REQUEST_ID_LENGTH && id.bytes().all(|byte| matches!(byte, b' '..=b'~'));
+        let client_request_id = request.header("x-ms-client-request-id").filter(is_visible).map(str::to_owned);
+        let envelope = (self.service.envelope)(&request);
+        let version = request.header_as("x-ms-version").ok().flatten().unwrap_or(Version::NEWEST);
+        let mut reply = Reply { id: crate::random_uuid(&self.env), version, cross_origin: None };
+
+        let result = self.answer(request, body, &mut reply).await;
+        let now = self.env.clock.real();
+        let response = result.unwrap_or_else(|error| {
+            if error.code() == Code::InternalError {
+                tracing::error!("{} request {} failed: {}", self.service.name, reply.id, error.message());
+            }
+            error.render(envelope, reply.id, now)
+        });
+        let response = response
+            .header("x-ms-request-id", reply.id)
+            .header("x-ms-version", reply.version)
+            .optional("x-ms-client-request-id", client_request_id)
+            .header("date", time::http(now));
+        match reply.cross_origin {
+            Some(cross_origin) => cross_origin.decorate(response),
+            None => response,
+        }
+    }
+
+    async fn answer(&self, mut request: Request, body: Arc<Body>, reply: &mut Reply) -> Result<Response> {
+        let started = self.env.clock.monotonic();
+        if request.uri.path() == "/-/health" && matches!(request.method, Method::GET | Method::HEAD) {
+            return Ok(Response::ok().body("application/json", r#"{"status":"ok"}"#));
+        }
+        let address = Address::of(&request, |name| self.tenants.contains_key(name));
+        let tenant = self.tenant(&request, &address)?;
+        if request.method == Method::OPTIONS {
+            return cors::preflight(tenant, &request).await;
+        }
+        reply.cross_origin = CrossOrigin::of(tenant, &request).await?;
+        let version = tenant.version(&request).await?;
+        reply.version = version;
+
+        let (grant, resource) = tenant.authenticate(&mut request, &address, version).await?;
+        let operation = tenant.admit(&request, &resource, &address, &grant, version).await?;
+        // Zero is how some clients say that they set no limit of their own.
+        let timeout = request.number("timeout", 0..=i64::MAX)?.filter(|&seconds| seconds > 0);
+        let timeout = timeout.map(|seconds| Duration::from_secs(seconds.cast_unsigned()));
+        let deadline = Arc::new(Deadline::new(self.env.clock.clone(), started, operation.limit, timeout));
+        let tenant = tenant.clone();
+        Call { tenant, request, resource, operation, version, grant, deadline, id: reply.id, address, body }.run().await
+    }
+
+    fn tenant(&self, request: &Request, address: &Address) -> Result<&Arc<Tenant>> {
+        let name = &address.account;
+        let Some(tenant) = self.tenants.get(name) else {
+            let reason = format!("This server has no account named '{name}'.");
+            return Err(match name.as_str() {
+                "" => Code::InvalidUri.because("It must begin with an account's name."),
+                _ if request.has("authorization") || request.parameter("sig").is_some() => {
+                    Error::unauthenticated(reason)
+                }
+                _ => Code::ResourceNotFound.because(reason),
+            });
+        };
+        match tenant.account.features.not_built {
+            Some(feature) => Err(Error::not_built(format_args!("The account '{name}' asks for {feature}, which"))),
+            None => Ok(tenant),
+        }
+    }
+}
+
+impl Service {
+    pub(crate) fn resource(&self, request: &mut Request, address: &Address) -> Result<Resource> {
+        let path = percent_decode_str(address.resource(request)).decode_utf8();
+        let path = path.map_err(|_| Code::InvalidUri.because("Its path is not UTF-8."))?.into_owned();
+        (self.resolve)(request, &path)
+    }
+}
+
+impl Tenant {
+    /// The version that a request is served under.
+    async fn version(&self, request: &Request) -> Result<Version> {
+        if let Some(version) = request.header_as("x-ms-version")? {
+            return Ok(version);
+        }
+        if request.parameter("sig").is_some() {
+            let asked = request.parameter_with("api-version", |version| version.parse().ok())?;
+            return Ok(asked.or_else(|| request.parameter("sv")?.parse().ok()).unwrap_or(Version::OLDEST));
+        }
+        match self.properties().await?.default_version.and_then(|version| version.parse().ok()) {
+            Some(version) => Ok(version),
+            None if request.has("authorization") => Err(Error::missing_header("x-ms-version")),
+            None => Ok(Version::OLDEST),
+        }
+    }
+
+    /// A key signs the request as it was sent, and a SAS signs the resource that it names.
+    pub(crate) async fn authenticate(
+        &self,
+        request: &mut Request,
+        address: &Address,
+        version: Version,
+    ) -> Result<(Grant, Resource)> {
+        if let Some(header) = request.header("authorization") {
+            auth::verify_shared_key(self, request, address, version, header)?;
+            return Ok((Grant::Owner, self.service.resource(request, address)?));
+        }
+        let resource = self.service.resource(request, address)?;
+        let grant = match request.parameter("sig") {
+            Some(_) => auth::verify_sas(self, request, &resource).await?,
+            None => Grant::Anonymous,
+        };
+        Ok((grant, resource))
+    }
+
+    /// Finds the operation, and checks that this caller may run it here.
+    pub(crate) async fn admit(
+        &self,
+        request: &Request,
+        resource: &Resource,
+        address: &Address,
+        grant: &Grant,
+        version: Version,
+    ) -> Result<&'static Operation> {
+        let operation = self.service.route(request, resource.level)?;
+        if operation.handler.is_none() {
+            return Err(Error::not_built(operation.name));
+        }
+        grant.authorize(self, operation.access, resource, version).await?;
+        Code::InsufficientAccountPermissions.unless(!(operation.writes && address.secondary))?;
+        match self.service.refused_headers.iter().find(|(header, _)| request.has(header)) {
+            Some((header, feature)) => Err(Error::not_built(format_args!("{feature} ({header})"))),
+            None => Ok(operation),
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! One error type for all services, and the envelopes that it travels in.
+
+use std::fmt::{Display, Write};
+
+use http::StatusCode;
+use smalt_store::Time;
+
+use crate::time::Iso;
+use crate::xml::Xml;
+use crate::{Code, Response};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+const ODATA_NAMESPACE: &str = "http://schemas.microsoft.com/ado/2007/08/dataservices/metadata";
+
+#[derive(Debug, Clone)]
+pub struct Error(Box<Parts>);
+
+#[derive(Debug, Clone)]
+struct Parts {
+    code: Code,
+    status: StatusCode,
+    message: String,
+    details: Vec<(&'static str, String)>,
+    headers: Vec<(&'static str, String)>,
+}
+
+/// The form of an error's body.
+#[derive(Debug, Clone, Copy)]
+pub enum Envelope {
+    /// `<Error>`, with an element for each detail.
+    Xml,
+    /// `<m:error>`.
+    ODataXml,
+    /// `odata.error`, under this content type.
+    ODataJson(&'static str),
+}
+
+impl From<Code> for Error {
+    fn from(code: Code) -> Self {
+        let (status, message) = (code.status(), code.message().to_owned());
+        Self(Box::new(Parts { code, status, message, details: Vec::new(), headers: Vec::new() }))
+    }
+}
+
+impl From<smalt_store::Error> for Error {
+    fn from(error: smalt_store::Error) -> Self {
+        match error {
+            smalt_store::Error::Contended => Code::ServerBusy.into(),
+            _ => Code::InternalError.because(format_args!("Cause: {error}.")),
+        }
+    }
+}
+
+impl From<prost::DecodeError> for Error {
+    fn from(error: prost::DecodeError) -> Self {
+        smalt_store::Error::from(error).into()
+    }
+}
+
+impl Code {
+    /// This error, with a sentence that says more.
+    pub fn because(self, reason: impl Display) -> Error {
+        Error::from(self).because(reason)
+    }
+
+    /// This error, as a refusal unless `holds`.
+    pub fn unless(self, holds: bool) -> Result<()> {
+        if holds { Ok(()) } else { Err(self.into()) }
+    }
+
+    pub fn for_header(self, name: &str, value: &str) -> Error {
+        Error::from(self).detail("HeaderName", name).detail("HeaderValue", value)
+    }
+
+    pub fn for_parameter(self, name: &str, value: &str) -> Error {
+        Error::from(self).detail("QueryParameterName", name).detail("QueryParameterValue", value)
+    }
+}
+
+impl Error {
+    pub fn missing_header(name: &str) -> Self {
+        Self::from(Code::MissingRequiredHeader).detail("HeaderName", name)
+    }
+
+    pub fn missing_parameter(name: &str) -> Self {
+        Self::from(Code::MissingRequiredQueryParameter).detail("QueryParameterName", name)
+    }
+
+    pub fn invalid_element(name: &str, value: &str) -> Self {
+        Self::from(Code::InvalidXmlNodeValue).detail("XmlNodeName", name).detail("XmlNodeValue", value)
+    }
+
+    pub fn too_large(limit: u64) -> Self {
+        Self::from(Code::RequestBodyTooLarge).detail("MaxLimit", limit)
+    }
+
+    pub fn not_built(what: impl Display) -> Self {
+        Code::NotImplemented.because(format_args!("{what} is not implemented."))
+    }
+
+    pub fn unauthenticated(why: impl Display) -> Self {
+        Self::from(Code::AuthenticationFailed).detail("AuthenticationErrorDetail", why)
+    }
+
+    pub fn code(&self) -> Code {
+        self.0.code
+    }
+
+    pub fn status(&self) -> StatusCode {
+        self.0.status
+    }
+
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    #[must_use]
+    pub fn because(mut self, reason: impl Display) -> Self {
+        write!(self.0.message, " {reason}").expect("writing to a string");
+        self
+    }
+
+    /// Names the operation of a batch that failed, where clients look for it.
+    #[must_use]
+    pub fn at_index(mut self, index: usize) -> Self {
+        self.0.message = format!("{index}:{}", self.0.message);
+        self
+    }
+
+    #[must_use]
+    pub fn detail(mut self, name: &'static str, value: impl Display) -> Self {
+        self.0.details.push((name, value.to_string()));
+        self
+    }
+
+    #[must_use]
+    pub fn header(mut self, name: &'static str, value: impl Display) -> Self {
+        self.0.headers.push((name, value.to_string()));
+        self
+    }
+
+    /// For the few codes that Azure sends with more than one status.
+    #[must_use]
+    pub fn with_status(mut self, status: StatusCode) -> Self {
+        self.0.status = status;
+        self
+    }
+
+    pub fn render(self, envelope: Envelope, request_id: impl Display, now: Time) -> Response {
+        let Parts { code, status, mut message, details, headers } = *self.0;
+        if !matches!(envelope, Envelope::Xml) {
+            // OData has no place for details, and clients fail on fields that they do not know.
+            message.extend(details.iter().map(|(name, value)| format!(" {name}: {value}")));
+        }
+        let message = format!("{message}\nRequestId:{request_id}\nTime:{}", Iso::full(now));
+        let response = Response::new(status).header("x-ms-error-code", code.name());
+        let response = headers.iter().fold(response, |response, (name, value)| response.header(name, value));
+        match envelope {
+            _ if status == StatusCode::NOT_MODIFIED => response,
+            Envelope::Xml => response.xml(Xml::document("Error", &[], |xml| {
+                xml.text("Code", code.name()).text("Message", &message);
+                for (name, value) in &details {
+                    xml.text(name, value);
+                }
+            })),
+            Envelope::ODataXml => response.xml(Xml::document("m:error", &[("xmlns:m", ODATA_NAMESPACE)], |xml| {
+                xml.text("m:code", code.name()).text_with("m:message", &[("xml:lang", "en-US")], &message);
+            })),
+            Envelope::ODataJson(content_type) => {
+                let message = serde_json::json!({ "lang": "en-US", "value": message });
+                let error = serde_json::json!({ "odata.error": { "code": code.name(), "message": message } });
+                response.body(content_type, error.to_string())
+            }
+        }
+    }
+}

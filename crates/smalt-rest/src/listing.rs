@@ -1,0 +1,107 @@
+//! What the XML listings share: `prefix`, `marker`, `maxresults` and `include`, and the listing of parents.
+
+use prost::Message;
+use smalt_store::{Key, KeyRange, Step, Visitor};
+
+use crate::xml::{Attributes, Xml};
+use crate::{Call, Code, Parent, Response, Result};
+
+/// The default and the ceiling of `maxresults`.
+const PAGE_ITEMS: usize = 5000;
+
+/// A page of any listing or query ends once it holds this much.
+pub const PAGE_BYTES: usize = 8 << 20;
+
+pub struct Listing<'a> {
+    call: &'a Call,
+    pub prefix: &'a str,
+    pub marker: Option<&'a str>,
+    pub limit: usize,
+    include: Vec<String>,
+}
+
+impl<'a> Listing<'a> {
+    /// `includes` are the values that `include` may have here.
+    pub fn parse(call: &'a Call, includes: &[&str]) -> Result<Self> {
+        let request = &call.request;
+        let include = request.parameter_with("include", |list| {
+            let words = list.split(',').map(|word| word.trim().to_ascii_lowercase()).filter(|word| !word.is_empty());
+            words.map(|word| includes.contains(&word.as_str()).then_some(word)).collect()
+        })?;
+        Ok(Self {
+            call,
+            prefix: request.parameter("prefix").unwrap_or_default(),
+            marker: request.parameter("marker").filter(|marker| !marker.is_empty()),
+            limit: request
+                .number("maxresults", 1..=i32::MAX.into())?
+                .map_or(PAGE_ITEMS, |limit| PAGE_ITEMS.min(limit as usize)),
+            include: include.unwrap_or_default(),
+        })
+    }
+
+    pub fn includes(&self, what: &str) -> bool {
+        self.include.iter().any(|word| word == what)
+    }
+
+    pub fn invalid_marker(&self) -> crate::Error {
+        Code::InvalidQueryParameterValue.for_parameter("marker", self.marker.unwrap_or_default())
+    }
+
+    /// The keys under `base` whose names have the prefix, from `resume` on.
+    pub fn range(&self, base: Key, resume: Option<Key>) -> KeyRange {
+        let range = base.text_prefix(self.prefix).prefix_range();
+        range.start.max(resume.unwrap_or_default())..range.end
+    }
+
+    /// The reply: the parameters that were sent, then what `items` writes, then the next marker.
+    pub fn reply(&self, attributes: Attributes, items: impl FnOnce(&mut Xml), next: Option<String>) -> Response {
+        let endpoint = self.call.base_url() + "/";
+        let attributes = [&[("ServiceEndpoint", endpoint.as_str())], attributes].concat();
+        Response::ok().xml(Xml::document("EnumerationResults", &attributes, |xml| {
+            for element in ["Prefix", "Marker", "MaxResults", "Delimiter"] {
+                let sent = self.call.request.parameter(&element.to_ascii_lowercase());
+                xml.optional(element, sent.filter(|value| !value.is_empty()));
+            }
+            items(xml);
+            xml.text("NextMarker", next.unwrap_or_default());
+        }))
+    }
+
+    /// The name that the marker of a parents' listing resumes at.
+    pub fn parent_marker(&self) -> Result<Option<&'a str>> {
+        let name = |marker: &'a str| marker.strip_prefix('/')?.split_once('/').map(|(_account, name)| name);
+        self.marker.map(|marker| name(marker).ok_or_else(|| self.invalid_marker())).transpose()
+    }
+
+    pub fn marker_for_parent(&self, name: &str) -> String {
+        format!("/{}/{name}", self.call.tenant.account.name)
+    }
+
+    /// The first records under `base`, which is keyed like the parents: a page, and one more if there is one.
+    pub async fn parents(&self, base: Key) -> Result<Page> {
+        let range = self.range(base.clone(), self.parent_marker()?.map(|name| base.text(name)));
+        let page = || Page { parents: Vec::new(), next: None, limit: self.limit, bytes: 0 };
+        Ok(self.call.store().read(async |tx| tx.scan(vec![range.clone()], page()).await).await?)
+    }
+}
+
+pub struct Page {
+    pub parents: Vec<Parent>,
+    /// The first parent of the next page.
+    pub next: Option<Parent>,
+    limit: usize,
+    bytes: usize,
+}
+
+impl Visitor for Page {
+    fn visit(&mut self, _: &[u8], value: &[u8]) -> smalt_store::Result<Step> {
+        let parent = Parent::decode(value)?;
+        if self.parents.len() == self.limit || self.bytes >= PAGE_BYTES {
+            self.next = Some(parent);
+            return Ok(Step::Stop);
+        }
+        self.bytes += value.len();
+        self.parents.push(parent);
+        Ok(Step::Next)
+    }
+}

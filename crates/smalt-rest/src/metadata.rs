@@ -1,0 +1,73 @@
+//! Users' name-value pairs, which travel as `x-ms-meta-` headers. Names ignore case but keep it.
+
+use http::HeaderName;
+use prost::Message;
+
+use crate::request::text;
+use crate::xml::Xml;
+use crate::{Code, Request, Response, Result};
+
+pub const PREFIX: &str = "x-ms-meta-";
+
+/// Of all names and values together.
+const BYTES: usize = 8 << 10;
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Metadata {
+    #[prost(message, repeated, tag = "1")]
+    pub pairs: Vec<Pair>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Pair {
+    #[prost(string, tag = "1")]
+    pub name: String,
+    #[prost(string, tag = "2")]
+    pub value: String,
+}
+
+impl Metadata {
+    pub fn read(request: &Request) -> Result<Self> {
+        let mut pairs = Vec::new();
+        for header in request.headers.keys().filter(|header| header.as_str().starts_with(PREFIX)) {
+            let spelled = request.spellings.iter().find(|spelled| spelled.eq_ignore_ascii_case(header.as_str()));
+            let name = &spelled.map_or(header.as_str(), String::as_str)[PREFIX.len()..];
+            Code::EmptyMetadataKey.unless(!name.is_empty())?;
+            let values: Vec<_> = request.headers.get_all(header).iter().map(text).collect();
+            let is_identifier = !name.starts_with(|first: char| first.is_ascii_digit())
+                && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+            Code::InvalidMetadata.unless(is_identifier && values.len() == 1 && values[0].is_ascii())?;
+            pairs.push(Pair { name: name.to_owned(), value: values[0].to_owned() });
+        }
+        Code::MetadataTooLarge
+            .unless(pairs.iter().map(|pair| pair.name.len() + pair.value.len()).sum::<usize>() <= BYTES)?;
+        Ok(Self { pairs })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.pairs.is_empty()
+    }
+
+    pub fn write_xml(&self, xml: &mut Xml) {
+        xml.element("Metadata", |xml| {
+            for pair in &self.pairs {
+                xml.text(&pair.name, &pair.value);
+            }
+        });
+    }
+}
+
+impl Response {
+    #[must_use]
+    pub fn metadata(mut self, metadata: &Metadata) -> Self {
+        for pair in &metadata.pairs {
+            let spelling = format!("{PREFIX}{}", pair.name);
+            let name = HeaderName::try_from(&spelling).expect("a metadata name is an identifier");
+            if name.as_str() != spelling {
+                self.spellings.push(spelling);
+            }
+            self = self.named(name, pair.value.clone());
+        }
+        self
+    }
+}

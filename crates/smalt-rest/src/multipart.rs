@@ -1,0 +1,160 @@
+//! `multipart/mixed` bodies that carry HTTP messages, as batches do. Lines may end in CRLF or in LF.
+
+use std::io::Write;
+
+use bytes::Bytes;
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Uri};
+use memchr::memmem;
+
+use crate::{Code, Error, Payload, Peer, Request, Response, Result};
+
+/// Of one part, or of the request in it.
+const HEADERS: usize = 64;
+
+fn malformed(reason: &str) -> Error {
+    Code::InvalidInput.because(format_args!("The batch is malformed: {reason}."))
+}
+
+/// The boundary of a `multipart/mixed` content type.
+pub fn boundary(content_type: &str) -> Option<&str> {
+    let mut parameters = content_type.split(';').map(str::trim);
+    parameters.next().filter(|media| media.eq_ignore_ascii_case("multipart/mixed"))?;
+    let (_, value) =
+        parameters.filter_map(|pair| pair.split_once('=')).find(|(name, _)| name.eq_ignore_ascii_case("boundary"))?;
+    Some(value.trim_matches('"')).filter(|boundary| !boundary.is_empty())
+}
+
+pub struct Part {
+    pub headers: HeaderMap,
+    pub content: Bytes,
+}
+
+/// The first `limit` parts of a body.
+pub fn split(body: &Bytes, boundary: &str, limit: usize) -> Result<Vec<Part>> {
+    let delimiter = format!("--{boundary}");
+    let is_delimiter = |&at: &usize| {
+        let after = &body[at + delimiter.len()..];
+        (at == 0 || body[at - 1] == b'\n')
+            && (after.starts_with(b"--") || after.first().is_none_or(u8::is_ascii_whitespace))
+    };
+    let mut delimiters = memmem::find_iter(body, &delimiter).filter(is_delimiter);
+    let mut at = delimiters.next().ok_or_else(|| malformed("its boundary does not appear"))?;
+    let mut parts = Vec::new();
+    loop {
+        let rest = &body[at + delimiter.len()..];
+        if parts.len() == limit || rest.starts_with(b"--") || rest.trim_ascii().is_empty() {
+            return Ok(parts);
+        }
+        let end = delimiters.next().ok_or_else(|| malformed("it does not end with its boundary"))?;
+        let (_, part) = first_line(&body[at..end]);
+        let (headers, content) = read_headers(part)?;
+        parts.push(Part { headers, content: body.slice_ref(content) });
+        at = end;
+    }
+}
+
+fn first_line(bytes: &[u8]) -> (&[u8], &[u8]) {
+    bytes.split_at(memchr::memchr(b'\n', bytes).map_or(bytes.len(), |at| at + 1))
+}
+
+/// Headers up to a blank line or the end, and what follows them.
+fn read_headers(mut bytes: &[u8]) -> Result<(HeaderMap, &[u8])> {
+    let mut headers = HeaderMap::new();
+    loop {
+        let (line, rest) = first_line(bytes);
+        if line.trim_ascii().is_empty() {
+            return Ok((headers, rest));
+        }
+        let header = memchr::memchr(b':', line).filter(|_| headers.len() < HEADERS).and_then(|colon| {
+            HeaderName::from_bytes(&line[..colon])
+                .ok()
+                .zip(HeaderValue::from_bytes(line[colon + 1..].trim_ascii()).ok())
+        });
+        let (name, value) = header.ok_or_else(|| malformed("a part has a bad header, or more than 64"))?;
+        headers.append(name, value);
+        bytes = rest;
+    }
+}
+
+impl Part {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    /// The request that this part carries, and its body.
+    pub fn request(&self, peer: Peer) -> Result<(Request, Bytes)> {
+        let (line, rest) = first_line(self.content.trim_ascii_start());
+        let (method, uri) = request_line(line).ok_or_else(|| malformed("a part does not begin with a request line"))?;
+        let (headers, body) = read_headers(rest)?;
+        Ok((Request::new(method, uri, headers, peer), self.content.slice_ref(body.trim_ascii())))
+    }
+}
+
+fn request_line(line: &[u8]) -> Option<(Method, Uri)> {
+    /// Some clients leave these as they are within a batch.
+    const UNSAFE: &percent_encoding::AsciiSet =
+        &percent_encoding::CONTROLS.add(b' ').add(b'"').add(b'#').add(b'<').add(b'>').add(b'`');
+    let (method, rest) = str::from_utf8(line).ok()?.split_once(' ')?;
+    let (target, _version) = rest.rsplit_once(" HTTP/")?;
+    let root = if target.starts_with('/') || target.contains("://") { "" } else { "/" };
+    Some((
+        method.parse().ok()?,
+        format!("{root}{}", percent_encoding::utf8_percent_encode(target, UNSAFE)).parse().ok()?,
+    ))
+}
+
+/// A multipart reply being written.
+pub struct Writer {
+    boundary: String,
+    body: Vec<u8>,
+}
+
+impl Writer {
+    pub fn new(boundary: String) -> Self {
+        Self { boundary, body: Vec::new() }
+    }
+
+    fn content_type(&self) -> String {
+        format!("multipart/mixed; boundary={}", self.boundary)
+    }
+
+    fn line(&mut self, line: std::fmt::Arguments) {
+        write!(self.body, "{line}\r\n").expect("writing to memory");
+    }
+
+    fn begin_part(&mut self, headers: &[(&str, &str)]) {
+        self.body.extend([b"--", self.boundary.as_bytes(), b"\r\n"].concat());
+        for (name, value) in headers {
+            self.line(format_args!("{name}: {value}"));
+        }
+        self.line(format_args!(""));
+    }
+
+    /// Adds a part with these headers of its own, besides its type, that carries a response.
+    pub fn response(&mut self, headers: &[(&str, &str)], response: &Response) {
+        self.begin_part(&[&[("Content-Type", "application/http")], headers].concat());
+        self.line(format_args!("HTTP/1.1 {}", response.status));
+        for (name, value) in &response.headers {
+            self.line(format_args!("{}: {}", response.spelling(name), String::from_utf8_lossy(value.as_bytes())));
+        }
+        self.line(format_args!(""));
+        if let Payload::Whole(body) = &response.payload {
+            self.body.extend_from_slice(body);
+        }
+        self.line(format_args!(""));
+    }
+
+    pub fn nest(&mut self, inner: Self) {
+        self.begin_part(&[("Content-Type", &inner.content_type())]);
+        self.body.extend(inner.end());
+    }
+
+    fn end(mut self) -> Vec<u8> {
+        self.body.extend([b"--", self.boundary.as_bytes(), b"--\r\n"].concat());
+        self.body
+    }
+
+    pub fn into_response(self) -> Response {
+        Response::accepted().body(self.content_type(), self.end())
+    }
+}

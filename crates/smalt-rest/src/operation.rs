@@ -1,0 +1,190 @@
+//! The description of a service and of its operations. Routing, authorization, the read-only secondary and deadlines
+//! all read it, so a new operation cannot forget one of them.
+
+use futures_util::future::BoxFuture;
+use smalt_store::Transaction;
+
+use crate::{Call, Code, Envelope, Error, Limit, PublicAccess, Request, Response, Result, SasScope, Tenant, Version};
+
+pub struct Service {
+    /// "Blob", "Queue" or "Table".
+    pub name: &'static str,
+    /// Tried in order; the first whose route fits serves the request.
+    pub operations: &'static [Operation],
+    /// Finds the resource in a decoded path, which has no account and no leading slash. It may also normalize the
+    /// request, which has been authenticated only if it is signed with a key.
+    pub resolve: fn(&mut Request, &str) -> Result<Resource>,
+    pub envelope: fn(&Request) -> Envelope,
+    pub shared_key: SharedKeyForm,
+    pub sas_scope: fn(&Request, &Resource, Version) -> Result<SasScope>,
+    pub parent: ParentKind,
+    /// Headers of features that are not built, with the feature's name. A request that has one is refused.
+    pub refused_headers: &'static [(&'static str, &'static str)],
+    /// Work that the service does by itself, about once a second for each account.
+    pub upkeep: Option<for<'a> fn(&'a Tenant) -> BoxFuture<'a, Result<()>>>,
+}
+
+/// What a SharedKey signature covers.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SharedKeyForm {
+    /// The standard headers, all `x-ms-` headers and the whole query.
+    Full,
+    /// Three standard headers and `comp`.
+    Short,
+}
+
+/// What holds a service's items: containers, queues or tables.
+pub struct ParentKind {
+    pub not_found: Code,
+    pub already_exists: Code,
+    pub being_deleted: Code,
+    /// The letters that a stored access policy may grant.
+    pub permissions: &'static str,
+    /// Releases the content that a row of a deleted parent holds, given its key after the parent's prefix.
+    pub release: fn(&Transaction, key: &[u8], value: &[u8]) -> Result<()>,
+}
+
+/// The kind of thing that a path names. Each service has its own.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Level(pub &'static str);
+
+impl Level {
+    pub const SERVICE: Self = Self("service");
+}
+
+#[derive(Debug, Clone)]
+pub struct Resource {
+    pub level: Level,
+    /// The container, queue or table, if any.
+    pub parent: String,
+    /// What the path names within the parent, if anything.
+    pub item: String,
+}
+
+pub type Handler = for<'a> fn(&'a Call) -> BoxFuture<'a, Result<Response>>;
+
+/// Makes a [`Handler`] of an `async fn(&Call) -> Result<Response>`.
+#[macro_export]
+macro_rules! handler {
+    ($function:path) => {
+        |call| Box::pin($function(call))
+    };
+}
+
+pub struct Operation {
+    /// As in Microsoft's reference.
+    pub name: &'static str,
+    pub route: Route,
+    pub access: Access,
+    pub writes: bool,
+    pub limit: Limit,
+    /// `None` if the operation is not built.
+    pub handler: Option<Handler>,
+}
+
+impl Operation {
+    pub const fn reads(name: &'static str, route: Route, access: Access, handler: Handler) -> Self {
+        Self { name, route, access, writes: false, limit: Limit::STANDARD, handler: Some(handler) }
+    }
+
+    pub const fn writes(name: &'static str, route: Route, access: Access, handler: Handler) -> Self {
+        Self { writes: true, ..Self::reads(name, route, access, handler) }
+    }
+
+    pub const fn not_built(name: &'static str, route: Route) -> Self {
+        Self { name, route, access: Access::OWNER, writes: false, limit: Limit::STANDARD, handler: None }
+    }
+
+    #[must_use]
+    pub const fn limit(self, limit: Limit) -> Self {
+        Self { limit, ..self }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Route {
+    pub methods: &'static [&'static str],
+    pub level: Level,
+    /// The values of `restype` and `comp`; empty if the parameter must be absent.
+    pub restype: &'static str,
+    pub comp: &'static str,
+    /// What else tells this operation from a later one with the same route.
+    pub when: Option<fn(&Request) -> bool>,
+}
+
+impl Route {
+    pub const fn new(
+        methods: &'static [&'static str],
+        level: Level,
+        restype: &'static str,
+        comp: &'static str,
+    ) -> Self {
+        Self { methods, level, restype, comp, when: None }
+    }
+
+    #[must_use]
+    pub const fn when(self, condition: fn(&Request) -> bool) -> Self {
+        Self { when: Some(condition), ..self }
+    }
+}
+
+/// Who may call an operation besides the account's owner.
+///
+/// Permissions are SAS letters: `"au"` needs both, `"c|w"` either, and `""` is never granted.
+#[derive(Clone, Copy)]
+pub struct Access {
+    /// The resource types, any of which an account SAS must cover: `s`, `c` or `o`.
+    pub resource_types: &'static str,
+    pub account_sas: &'static str,
+    pub service_sas: &'static str,
+    /// The least public access at which anonymous callers are let in.
+    pub public: Option<PublicAccess>,
+}
+
+impl Access {
+    pub const OWNER: Self = Self::account("", "");
+
+    /// For the operation that carries a batch, whose parts are authorized one by one.
+    pub const BY_PARTS: Self = Self::any_sas("sco", "r|a|c|w|u|d|x|y");
+
+    /// An account SAS, but no service SAS.
+    pub const fn account(resource_types: &'static str, permissions: &'static str) -> Self {
+        Self { resource_types, account_sas: permissions, service_sas: "", public: None }
+    }
+
+    pub const fn any_sas(resource_types: &'static str, permissions: &'static str) -> Self {
+        Self { service_sas: permissions, ..Self::account(resource_types, permissions) }
+    }
+
+    #[must_use]
+    pub const fn public(self, level: PublicAccess) -> Self {
+        Self { public: Some(level), ..self }
+    }
+}
+
+impl Service {
+    pub(crate) fn route(&self, request: &Request, level: Level) -> Result<&'static Operation> {
+        let [restype, comp] = ["restype", "comp"].map(|name| request.parameter(name).unwrap_or_default());
+        let here = || self.operations.iter().filter(|operation| operation.route.level == level);
+        let of_type = || here().filter(|operation| operation.route.restype.eq_ignore_ascii_case(restype));
+        let addressed = || of_type().filter(|operation| operation.route.comp.eq_ignore_ascii_case(comp));
+        let fits = |route: &Route| {
+            route.methods.contains(&request.method.as_str()) && route.when.is_none_or(|holds| holds(request))
+        };
+        if let Some(operation) = addressed().find(|operation| fits(&operation.route)) {
+            return Ok(operation);
+        }
+        let mut allowed: Vec<_> = addressed().flat_map(|operation| operation.route.methods).copied().collect();
+        allowed.sort_unstable();
+        allowed.dedup();
+        Err(if !allowed.is_empty() {
+            Error::from(Code::UnsupportedHttpVerb).header("allow", allowed.join(","))
+        } else if of_type().next().is_none() && !restype.is_empty() {
+            Code::InvalidQueryParameterValue.for_parameter("restype", restype)
+        } else if !comp.is_empty() || level == Level::SERVICE {
+            Code::InvalidQueryParameterValue.for_parameter("comp", comp)
+        } else {
+            Code::InvalidUri.into()
+        })
+    }
+}

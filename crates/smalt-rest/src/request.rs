@@ -1,0 +1,129 @@
+use std::net::{IpAddr, SocketAddr};
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+
+use bytes::Bytes;
+use futures_util::StreamExt;
+use futures_util::stream::{self, BoxStream};
+use http::{HeaderMap, HeaderValue, Method, Uri};
+use smalt_store::Time;
+use tokio::sync::Mutex;
+
+use crate::{Code, Error, Result, time};
+
+/// The connection that a request came over.
+#[derive(Debug, Clone, Copy)]
+pub struct Peer {
+    pub client: IpAddr,
+    pub server: SocketAddr,
+    pub secure: bool,
+}
+
+/// A request without its body.
+pub struct Request {
+    pub method: Method,
+    pub uri: Uri,
+    pub headers: HeaderMap,
+    /// Header names as the client spelled them, where that matters; see [`crate::metadata`].
+    pub spellings: Vec<String>,
+    pub peer: Peer,
+    /// Decoded, with names in lower case.
+    pub(crate) parameters: Vec<(String, String)>,
+}
+
+impl Request {
+    pub fn new(method: Method, uri: Uri, mut headers: HeaderMap, peer: Peer) -> Self {
+        // Python and Node send header values in Latin-1, and sign them in UTF-8.
+        for value in headers.values_mut().filter(|value| str::from_utf8(value.as_bytes()).is_err()) {
+            let text: String = value.as_bytes().iter().copied().map(char::from).collect();
+            *value = HeaderValue::try_from(text).expect("no control character was added");
+        }
+        let parameters = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes())
+            .map(|(name, value)| (name.to_ascii_lowercase(), value.into_owned()))
+            .collect();
+        Self { method, uri, headers, spellings: Vec::new(), peer, parameters }
+    }
+
+    /// The host and port that the client addressed.
+    pub fn host(&self) -> Option<&str> {
+        self.uri.authority().map(|authority| authority.as_str()).or_else(|| self.header("host"))
+    }
+
+    /// A header's value. An empty one counts as absent, as in Azure.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name).map(text).filter(|value| !value.is_empty())
+    }
+
+    pub fn has(&self, header: &str) -> bool {
+        self.header(header).is_some()
+    }
+
+    /// A header read by `parse`; one that it rejects is an error that names the header.
+    pub fn header_with<T>(&self, name: &str, parse: impl FnOnce(&str) -> Option<T>) -> Result<Option<T>> {
+        self.header(name)
+            .map(|value| parse(value).ok_or_else(|| Code::InvalidHeaderValue.for_header(name, value)))
+            .transpose()
+    }
+
+    pub fn header_as<T: FromStr>(&self, name: &str) -> Result<Option<T>> {
+        self.header_with(name, |value| value.parse().ok())
+    }
+
+    pub fn required_header<T: FromStr>(&self, name: &str) -> Result<T> {
+        self.header_as(name)?.ok_or_else(|| Error::missing_header(name))
+    }
+
+    pub fn flag(&self, header: &str) -> Result<Option<bool>> {
+        self.header_with(header, |value| value.to_ascii_lowercase().parse().ok())
+    }
+
+    pub fn date(&self, header: &str) -> Result<Option<Time>> {
+        self.header_with(header, time::parse_http)
+    }
+
+    /// A query parameter, by its name in lower case.
+    pub fn parameter(&self, name: &str) -> Option<&str> {
+        self.parameters.iter().find(|(found, _)| found == name).map(|(_, value)| value.as_str())
+    }
+
+    /// A parameter read by `parse`; one that it rejects is an error that names the parameter.
+    pub fn parameter_with<T>(&self, name: &str, parse: impl FnOnce(&str) -> Option<T>) -> Result<Option<T>> {
+        let invalid = |value| Code::InvalidQueryParameterValue.for_parameter(name, value);
+        self.parameter(name).map(|value| parse(value).ok_or_else(|| invalid(value))).transpose()
+    }
+
+    pub fn number(&self, parameter: &str, allowed: RangeInclusive<i64>) -> Result<Option<i64>> {
+        match self.parameter_with(parameter, |value| value.trim().parse().ok())? {
+            Some(number) if !allowed.contains(&number) => Err(Code::OutOfRangeQueryParameterValue
+                .for_parameter(parameter, &number.to_string())
+                .detail("MinimumAllowed", allowed.start())
+                .detail("MaximumAllowed", allowed.end())),
+            number => Ok(number),
+        }
+    }
+}
+
+/// A header value of a [`Request`], all of which are UTF-8.
+pub(crate) fn text(value: &HeaderValue) -> &str {
+    str::from_utf8(value.as_bytes()).unwrap_or_default()
+}
+
+/// A request's body, as it arrives.
+pub struct Body(Mutex<BoxStream<'static, std::io::Result<Bytes>>>);
+
+impl Body {
+    pub fn new(chunks: BoxStream<'static, std::io::Result<Bytes>>) -> Self {
+        Self(Mutex::new(chunks))
+    }
+
+    pub async fn next(&self) -> Result<Option<Bytes>> {
+        let chunk = self.0.lock().await.next().await.transpose();
+        chunk.map_err(|error| Code::InvalidInput.because(format_args!("The body did not arrive whole: {error}.")))
+    }
+}
+
+impl From<Bytes> for Body {
+    fn from(bytes: Bytes) -> Self {
+        Self::new(stream::iter([Ok(bytes)]).boxed())
+    }
+}

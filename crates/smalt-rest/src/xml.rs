@@ -1,0 +1,115 @@
+//! Reading request documents, and writing replies straight into their buffer.
+
+use std::fmt::{self, Display, Write};
+
+use serde::de::DeserializeOwned;
+
+use crate::{Code, Result};
+
+/// Azure's documents begin with a byte order mark.
+const PROLOGUE: &str = "\u{feff}<?xml version=\"1.0\" encoding=\"utf-8\"?>";
+
+/// Reads a document with this root element. Elements nest at most 128 deep, which is the parser's own limit.
+pub fn parse<T: DeserializeOwned>(root: &str, body: &[u8]) -> Result<T> {
+    let invalid = |reason: &dyn Display| Code::InvalidXmlDocument.because(format_args!("{reason}."));
+    let text = str::from_utf8(body).map_err(|error| invalid(&error))?;
+    if let Some(character) = text.chars().find(|&character| !is_allowed(character)) {
+        return Err(invalid(&format_args!("XML does not allow U+{:04X}", u32::from(character))));
+    }
+    let mut reader = quick_xml::Reader::from_str(text);
+    loop {
+        use quick_xml::events::Event::{Empty, Eof, Start};
+        match reader.read_event().map_err(|error| invalid(&error))? {
+            Start(element) | Empty(element) if element.local_name().as_ref() == root => break,
+            Start(_) | Empty(_) | Eof => return Err(invalid(&format_args!("Its root must be <{root}>"))),
+            _ => {}
+        }
+    }
+    quick_xml::de::from_str(text).map_err(|error| invalid(&error))
+}
+
+/// Whether XML 1.0 can carry this character at all.
+pub fn is_allowed(character: char) -> bool {
+    !matches!(character, '\0'..='\u{8}' | '\u{b}' | '\u{c}' | '\u{e}'..='\u{1f}' | '\u{fffe}' | '\u{ffff}')
+}
+
+pub type Attributes<'a> = &'a [(&'a str, &'a str)];
+
+/// A document being written. Texts and attribute values are escaped; names are the caller's to vouch for.
+pub struct Xml(String);
+
+impl Xml {
+    pub fn document(root: &str, attributes: Attributes, content: impl FnOnce(&mut Self)) -> Self {
+        let mut xml = Self(PROLOGUE.to_owned());
+        xml.element_with(root, attributes, content);
+        xml
+    }
+
+    pub fn element(&mut self, name: &str, content: impl FnOnce(&mut Self)) -> &mut Self {
+        self.element_with(name, &[], content)
+    }
+
+    pub fn element_with(&mut self, name: &str, attributes: Attributes, content: impl FnOnce(&mut Self)) -> &mut Self {
+        self.0.extend(["<", name]);
+        for (attribute, value) in attributes {
+            self.0.extend([" ", attribute, "=\""]);
+            self.escape(value, true);
+            self.0.push('"');
+        }
+        self.0.push('>');
+        let opened = self.0.len();
+        content(self);
+        if self.0.len() == opened {
+            self.0.replace_range(opened - 1.., " />");
+        } else {
+            self.0.extend(["</", name, ">"]);
+        }
+        self
+    }
+
+    pub fn text(&mut self, name: &str, value: impl Display) -> &mut Self {
+        self.text_with(name, &[], value)
+    }
+
+    pub fn text_with(&mut self, name: &str, attributes: Attributes, value: impl Display) -> &mut Self {
+        self.element_with(name, attributes, |xml| xml.escape(value, false))
+    }
+
+    /// Writes the element only if there is a value.
+    pub fn optional(&mut self, name: &str, value: Option<impl Display>) -> &mut Self {
+        match value {
+            Some(value) => self.text(name, value),
+            None => self,
+        }
+    }
+
+    fn escape(&mut self, value: impl Display, quoted: bool) {
+        write!(Escaping { out: &mut self.0, quoted }, "{value}").expect("writing to a string");
+    }
+
+    pub(crate) fn into_string(self) -> String {
+        self.0
+    }
+}
+
+struct Escaping<'a> {
+    out: &'a mut String,
+    quoted: bool,
+}
+
+impl Write for Escaping<'_> {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        for character in text.chars() {
+            match character {
+                '<' => self.out.push_str("&lt;"),
+                '>' => self.out.push_str("&gt;"),
+                '&' => self.out.push_str("&amp;"),
+                '"' if self.quoted => self.out.push_str("&quot;"),
+                '\r' => self.out.push_str("&#xD;"), // A parser would turn a bare one into a line feed.
+                _ if is_allowed(character) => self.out.push(character),
+                _ => self.out.push(char::REPLACEMENT_CHARACTER),
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,110 @@
+//! `$batch`: one change set that commits as a whole, or one query.
+
+use smalt_rest::multipart::{self, Part, Writer};
+use smalt_rest::{Call, Code, Error, Response, Result, random_uuid};
+
+use crate::wire::path::{ENTITY, TABLE};
+use crate::wire::payload::BODY_BYTES;
+use crate::write::{self, Failure, Write};
+
+const OPERATIONS: usize = 100;
+
+pub(crate) async fn run(call: &Call) -> Result<Response> {
+    let content_type = call.request.header("content-type").unwrap_or_default();
+    let boundary = multipart::boundary(content_type)
+        .ok_or_else(|| invalid("A batch must be multipart/mixed, with a boundary."))?;
+    let parts = multipart::split(&call.read_body(BODY_BYTES).await?, boundary, 2)?;
+    let first = parts.first().ok_or_else(|| invalid("The batch is empty."))?;
+
+    let mut reply = Writer::new(format!("batchresponse_{}", random_uuid(call.tenant.env())));
+    match first.header("content-type").and_then(multipart::boundary) {
+        Some(boundary) => {
+            Code::InsufficientAccountPermissions.unless(!call.is_secondary())?;
+            reply.nest(change_set(call, &multipart::split(&first.content, boundary, OPERATIONS + 1)?).await?);
+        }
+        None if parts.len() > 1 => return Err(invalid("A query must be alone in its batch.")),
+        None => add(&mut reply, call, first, query(call, first).await.unwrap_or_else(|error| call.render(error))),
+    }
+    if let Some(second) = parts.get(1) {
+        add(&mut reply, call, second, call.render(invalid("A batch may hold one change set; only the first was run.")));
+    }
+    Ok(reply.into_response())
+}
+
+fn invalid(reason: &str) -> Error {
+    Code::InvalidInput.because(reason)
+}
+
+/// Adds the reply to one part. Azure echoes a `Content-ID` only from the request inside the part.
+fn add(reply: &mut Writer, call: &Call, part: &Part, response: Response) {
+    let request = part.request(call.request.peer).ok();
+    let id = request.as_ref().and_then(|(request, _)| request.header("content-id"));
+    let response = response.optional("content-id", id).header("dataserviceversion", "3.0;");
+    reply.response(&[("Content-Transfer-Encoding", "binary")], &response);
+}
+
+/// The call that a part makes, if it is one on entities that `writes` or does not.
+async fn entity_call(call: &Call, part: &Part, writes: bool) -> Result<Call> {
+    let (request, body) = part.request(call.request.peer)?;
+    let inner = call.part(request, body).await?;
+    let route = inner.operation.route;
+    if [TABLE, ENTITY].contains(&route.level) && route.comp.is_empty() && inner.operation.writes == writes {
+        return Ok(inner);
+    }
+    Err(invalid("A batch holds either a change set of writes to entities, or one query of entities."))
+}
+
+async fn query(call: &Call, part: &Part) -> Result<Response> {
+    entity_call(call, part, false).await?.run().await
+}
+
+async fn change_set(call: &Call, parts: &[Part]) -> Result<Writer> {
+    if parts.is_empty() {
+        return Err(invalid("The change set is empty."));
+    }
+    let mut reply = Writer::new(format!("changesetresponse_{}", random_uuid(call.tenant.env())));
+    match transact(call, parts).await {
+        Ok(responses) => parts.iter().zip(responses).for_each(|(part, response)| add(&mut reply, call, part, response)),
+        // The server's own trouble is not an operation's, and clients retry only what fails as a whole.
+        Err(Failure { error, .. }) if error.status().is_server_error() => return Err(error),
+        Err(Failure { index, error }) => {
+            use Code::{EntityAlreadyExists, PropertyValueTooLarge, ResourceNotFound, UpdateConditionNotSatisfied};
+            let unnumbered =
+                [EntityAlreadyExists, PropertyValueTooLarge, ResourceNotFound, UpdateConditionNotSatisfied];
+            let error =
+                if parts.len() == 1 && unnumbered.contains(&error.code()) { error } else { error.at_index(index) };
+            add(&mut reply, call, &parts[index], call.render(error));
+        }
+    }
+    Ok(reply)
+}
+
+async fn transact(call: &Call, parts: &[Part]) -> Result<Vec<Response>, Failure> {
+    if parts.len() > OPERATIONS {
+        return Err(Failure { index: OPERATIONS - 1, error: invalid("A change set may hold 100 operations.") });
+    }
+    let (mut calls, mut writes) = (Vec::<Call>::new(), Vec::<Write>::new());
+    for (index, part) in parts.iter().enumerate() {
+        let admit = async {
+            let inner = entity_call(call, part, true).await?;
+            let write = Write::parse(&inner).await?;
+            let is_in_group = calls.first().zip(writes.first()).is_none_or(|(first_call, first)| {
+                first_call.resource.parent.eq_ignore_ascii_case(&inner.resource.parent)
+                    && first.key.partition == write.key.partition
+            });
+            Code::CommandsInBatchActOnDifferentPartitions.unless(is_in_group)?;
+            Code::InvalidDuplicateRow.unless(writes.iter().all(|earlier| earlier.key.row != write.key.row))?;
+            Ok((inner, write))
+        };
+        let (inner, write) = admit.await.map_err(|error| Failure { index, error })?;
+        calls.push(inner);
+        writes.push(write);
+    }
+    let records = write::commit(&calls[0], &writes).await?;
+    Ok(writes
+        .iter()
+        .zip(&calls)
+        .zip(records)
+        .map(|((write, call), record)| write.reply(call, record))
+        .collect::<Result<_>>()?)
+}

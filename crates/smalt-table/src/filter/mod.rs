@@ -1,0 +1,79 @@
+//! `$filter`: its syntax, its meaning, and the key ranges that it allows.
+
+mod parse;
+mod plan;
+
+use std::cmp::Ordering;
+
+use smalt_store::Result;
+
+pub(crate) use self::parse::quoted;
+pub(crate) use self::plan::Plan;
+use crate::value::Value;
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Filter {
+    Constant(bool),
+    Compare(String, Operator, Value<'static>),
+    Not(Box<Filter>),
+    And(Vec<Filter>),
+    Or(Vec<Filter>),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Operator {
+    Eq,
+    Ne,
+    Lt,
+    Le,
+    Gt,
+    Ge,
+}
+
+impl Operator {
+    fn holds(self, order: Option<Ordering>) -> bool {
+        let Some(order) = order else { return self == Self::Ne };
+        match self {
+            Self::Eq => order.is_eq(),
+            Self::Ne => order.is_ne(),
+            Self::Lt => order.is_lt(),
+            Self::Le => order.is_le(),
+            Self::Gt => order.is_gt(),
+            Self::Ge => order.is_ge(),
+        }
+    }
+
+    /// The operator that says the same with its operands exchanged.
+    fn mirrored(self) -> Self {
+        match self {
+            Self::Eq | Self::Ne => self,
+            Self::Lt => Self::Gt,
+            Self::Le => Self::Ge,
+            Self::Gt => Self::Lt,
+            Self::Ge => Self::Le,
+        }
+    }
+}
+
+impl Filter {
+    /// Every comparison with a missing property is false, `ne` too.
+    pub(crate) fn matches<'a>(&self, property: &impl Fn(&str) -> Result<Option<Value<'a>>>) -> Result<bool> {
+        let any_is = |filters: &[Self], wanted: bool| -> Result<bool> {
+            for filter in filters {
+                if filter.matches(property)? == wanted {
+                    return Ok(true);
+                }
+            }
+            Ok(false)
+        };
+        Ok(match self {
+            Self::Constant(holds) => *holds,
+            Self::Compare(name, operator, constant) => {
+                property(name)?.is_some_and(|stored| operator.holds(stored.compare(constant)))
+            }
+            Self::Not(filter) => !filter.matches(property)?,
+            Self::And(filters) => !any_is(filters, false)?,
+            Self::Or(filters) => any_is(filters, true)?,
+        })
+    }
+}

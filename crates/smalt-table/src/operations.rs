@@ -1,0 +1,64 @@
+//! The Table service and its operation table.
+
+use smalt_rest::{Access, Code, Level, Operation, ParentKind, Request, Route, Service, SharedKeyForm};
+use smalt_rest::{handler, policy, properties, stats};
+
+use crate::wire::path::{self, BATCH, ENTITY, TABLE, TABLE_ENTRY, TABLES};
+use crate::{batch, query, sas, tables, wire, write};
+
+pub static SERVICE: Service = Service {
+    name: "Table",
+    operations: OPERATIONS,
+    resolve: path::resolve,
+    envelope: wire::format::envelope,
+    shared_key: SharedKeyForm::Short,
+    sas_scope: sas::scope,
+    parent: ParentKind {
+        not_found: Code::TableNotFound,
+        already_exists: Code::TableAlreadyExists,
+        being_deleted: Code::TableBeingDeleted,
+        permissions: "raud",
+        release: |_, _, _| Ok(()), // Entities hold no content.
+    },
+    refused_headers: &[],
+    upkeep: None,
+};
+
+const fn odata(methods: &'static [&'static str], level: Level) -> Route {
+    Route::new(methods, level, "", "")
+}
+
+const fn service(methods: &'static [&'static str], comp: &'static str) -> Route {
+    Route::new(methods, Level::SERVICE, "service", comp)
+}
+
+fn has_etag(request: &Request) -> bool {
+    request.has("if-match")
+}
+
+const MERGE: &[&str] = &["MERGE", "PATCH"];
+
+#[rustfmt::skip]
+const OPERATIONS: &[Operation] = &[
+    Operation::reads("Get Table Service Properties", service(&["GET"], "properties"), Access::account("s", "r"), handler!(properties::get)),
+    Operation::writes("Set Table Service Properties", service(&["PUT"], "properties"), Access::account("s", "w"), handler!(properties::set)),
+    Operation::reads("Get Table Service Stats", service(&["GET"], "stats"), Access::account("s", "r"), handler!(stats::get)),
+
+    Operation::reads("Query Tables", odata(&["GET"], TABLES), Access::account("c", "l"), handler!(tables::query)),
+    Operation::reads("Get Table", odata(&["GET"], TABLE_ENTRY), Access::account("c", "l"), handler!(tables::get)),
+    Operation::writes("Create Table", odata(&["POST"], TABLES), Access::account("c", "a|c|w"), handler!(tables::create)),
+    Operation::writes("Delete Table", odata(&["DELETE"], TABLE_ENTRY), Access::account("c", "d"), handler!(tables::delete)),
+    Operation::reads("Get Table ACL", Route::new(&["GET", "HEAD"], TABLE, "", "acl"), Access::OWNER, handler!(policy::get)),
+    Operation::writes("Set Table ACL", Route::new(&["PUT"], TABLE, "", "acl"), Access::OWNER, handler!(policy::set)),
+
+    Operation::reads("Query Entities", odata(&["GET"], TABLE), Access::any_sas("o", "r"), handler!(query::entities)),
+    Operation::reads("Get Entity", odata(&["GET"], ENTITY), Access::any_sas("o", "r"), handler!(query::entity)),
+    Operation::writes("Insert Entity", odata(&["POST"], TABLE), Access::any_sas("o", "a"), handler!(write::entity)),
+    Operation::writes("Update Entity", odata(&["PUT"], ENTITY).when(has_etag), Access::any_sas("o", "u"), handler!(write::entity)),
+    Operation::writes("Insert Or Replace Entity", odata(&["PUT"], ENTITY), Access::any_sas("o", "au"), handler!(write::entity)),
+    Operation::writes("Merge Entity", odata(MERGE, ENTITY).when(has_etag), Access::any_sas("o", "u"), handler!(write::entity)),
+    Operation::writes("Insert Or Merge Entity", odata(MERGE, ENTITY), Access::any_sas("o", "au"), handler!(write::entity)),
+    Operation::writes("Delete Entity", odata(&["DELETE"], ENTITY), Access::any_sas("o", "d"), handler!(write::entity)),
+    // It may hold just a query, which the secondary serves.
+    Operation::reads("Entity Group Transaction", odata(&["POST"], BATCH), Access::BY_PARTS, handler!(batch::run)),
+];

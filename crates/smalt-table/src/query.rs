@@ -1,0 +1,110 @@
+//! Reading entities: one by its keys, or a page by a filter.
+
+use std::sync::Arc;
+
+use smalt_rest::{Call, Code, Error, Response, Result, token};
+use smalt_store::{Key, KeyRange, Step};
+
+use crate::entity::Entity;
+use crate::filter::{Filter, Plan};
+use crate::key::EntityKey;
+use crate::page::{self, Selection};
+use crate::sas;
+use crate::wire::render::Renderer;
+use crate::wire::{etag, options, path};
+
+pub(crate) async fn entity(call: &Call) -> Result<Response> {
+    let key = path::entity_key(&call.resource.item)?;
+    let filter = options::filter(call)?;
+    let renderer = Renderer::new(call, &call.resource.parent)?;
+    let read = async |tx| call.tenant.parent_with(&tx, &call.resource.parent, |table| vec![key.under(table)]).await;
+    let (_, mut found) = call.store().read(read).await?;
+
+    let record = found.pop().flatten().filter(|_| sas::covers(call, &key)).ok_or(Code::ResourceNotFound)?;
+    let entity = Entity::new(key, &record)?;
+    Code::ResourceNotFound.unless(filter.matches(&|name| entity.get(name))?)?;
+    Ok(renderer
+        .single(Response::ok(), |json| renderer.entity(&entity, json))?
+        .header("etag", etag::format(entity.timestamp)))
+}
+
+pub(crate) async fn entities(call: &Call) -> Result<Response> {
+    let filter = options::filter(call)?;
+    let size = page::size(call)?;
+    let mut plan = Plan::of(&filter);
+    if let Some(bounds) = sas::bounds(call) {
+        plan.restrict(&bounds);
+    }
+    if let Some(start) = resume_at(call)? {
+        plan.start_at(start);
+    }
+    let rows = plan.limits_rows().then(|| plan.rows.clone());
+    let query = Arc::new(Query { filter, rows, renderer: Renderer::new(call, &call.resource.parent)? });
+
+    let read = async |tx| {
+        let table = call.tenant.items(call.tenant.parent(&tx, &call.resource.parent).await?.id);
+        let matches = Matches { query: query.clone(), prefix: table.len() };
+        Ok::<_, Error>((page::read(call, &tx, plan.ranges(&table), size, matches).await?, table.len()))
+    };
+    let (page, prefix) = call.store().read(read).await?;
+
+    let response = query.renderer.collection(&page.items);
+    let Some((next, _)) = page.next else { return Ok(response) };
+    let next = EntityKey::decode(&next[prefix..])?;
+    Ok(response
+        .header("x-ms-continuation-nextpartitionkey", token::wrap(1, &next.partition))
+        .header("x-ms-continuation-nextrowkey", token::wrap(1, &next.row)))
+}
+
+fn resume_at(call: &Call) -> Result<Option<Key>> {
+    match (options::continuation(call, "NextPartitionKey")?, options::continuation(call, "NextRowKey")?) {
+        (Some(partition), row) => Ok(Some(Key::default().text(&partition).text(&row.unwrap_or_default()))),
+        (None, Some(_)) => Err(Code::InvalidInput.because("NextRowKey needs NextPartitionKey.")),
+        (None, None) => Ok(None),
+    }
+}
+
+struct Query {
+    filter: Filter,
+    /// The encoded row keys outside which nothing matches.
+    rows: Option<KeyRange>,
+    renderer: Renderer,
+}
+
+struct Matches {
+    query: Arc<Query>,
+    /// The length of the table's prefix.
+    prefix: usize,
+}
+
+impl Matches {
+    fn entity<'a>(&self, key: &'a [u8], value: &'a [u8]) -> smalt_store::Result<Entity<'a>> {
+        Entity::new(EntityKey::decode(&key[self.prefix..])?, value)
+    }
+
+    /// In a range of several partitions, skips the rows of each that the filter excludes.
+    fn seek_rows(&self, key: &[u8]) -> Option<Step> {
+        let rows = self.query.rows.as_ref()?;
+        let (_, row) = smalt_store::split_text(&key[self.prefix..])?;
+        let partition = || Key::from(&key[..key.len() - row.len()]);
+        if row < &*rows.start {
+            return Some(Step::Seek(partition().bytes(&rows.start)));
+        }
+        (row >= &*rows.end).then(|| Step::Seek(partition().after_prefix()))
+    }
+}
+
+impl Selection for Matches {
+    fn skip(&self, key: &[u8], value: &[u8]) -> smalt_store::Result<Option<Step>> {
+        let entity = self.entity(key, value)?;
+        let matches = self.query.filter.matches(&|name| entity.get(name))?;
+        Ok((!matches).then(|| self.seek_rows(key).unwrap_or(Step::Next)))
+    }
+
+    fn write(&self, key: &[u8], value: &[u8], json: &mut Vec<u8>) -> smalt_store::Result<()> {
+        json.push(b'{');
+        self.query.renderer.entity(&self.entity(key, value)?, json)?;
+        json.push(b'}');
+        Ok(())
+    }
+}

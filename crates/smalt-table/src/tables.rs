@@ -1,0 +1,76 @@
+//! Creating, deleting and finding tables.
+
+use std::sync::Arc;
+
+use prost::Message;
+use smalt_rest::time::EARLIEST;
+use smalt_rest::{Call, Code, Error, Parent, Response, Result, token};
+use smalt_store::Step;
+
+use crate::filter::Filter;
+use crate::page::{self, Selection};
+use crate::value::Value;
+use crate::wire::render::Renderer;
+use crate::wire::{format, options, path, payload};
+
+const TABLES: &str = "Tables";
+
+pub(crate) async fn create(call: &Call) -> Result<Response> {
+    let name = payload::table_name(&payload::read(call).await?)?;
+    path::check_table_name(&name)?;
+    let renderer = Renderer::new(call, TABLES)?;
+    call.tenant.create_parent(&call.tenant.new_parent(&name)).await?;
+    let location = format!("{}/{}", call.base_url(), path::table_link(&name));
+    format::created(call, location, |response| renderer.single(response, |json| renderer.table(&name, json)))
+}
+
+pub(crate) async fn delete(call: &Call) -> Result<Response> {
+    match call.tenant.delete_parent(&call.resource.parent, |_| Ok(())).await {
+        // Here the table is the entity that is missing, in the collection of tables.
+        Err(error) if error.code() == Code::TableNotFound => Err(Code::ResourceNotFound.into()),
+        deleted => deleted.map(|()| Response::no_content()),
+    }
+}
+
+pub(crate) async fn get(call: &Call) -> Result<Response> {
+    let renderer = Renderer::new(call, TABLES)?;
+    let table = call.tenant.find_parent(&call.resource.parent).await?.ok_or(Code::ResourceNotFound)?;
+    renderer.single(Response::ok(), |json| renderer.table(&table.name, json))
+}
+
+pub(crate) async fn query(call: &Call) -> Result<Response> {
+    let query = Arc::new(Query { filter: options::filter(call)?, renderer: Renderer::new(call, TABLES)? });
+    let size = page::size(call)?;
+    let mut range = call.tenant.parents().prefix_range();
+    if let Some(payload) = options::continuation(call, "NextTableName")? {
+        range.start = call.tenant.parent_key(payload.split('\u{1}').next().unwrap_or_default());
+    }
+    let page =
+        call.store().read(async |tx| page::read(call, &tx, vec![range.clone()], size, query.clone()).await).await?;
+
+    let next = page.next.map(|(_, record)| {
+        let table = Parent::decode(record)?;
+        Ok::<_, Error>(token::wrap(1, &format!("{}\u{1}{:016x}", table.name, table.modified - EARLIEST.0)))
+    });
+    Ok(query.renderer.collection(&page.items).optional("x-ms-continuation-nexttablename", next.transpose()?))
+}
+
+struct Query {
+    filter: Filter,
+    renderer: Renderer,
+}
+
+impl Selection for Arc<Query> {
+    fn skip(&self, _: &[u8], value: &[u8]) -> smalt_store::Result<Option<Step>> {
+        let table = Parent::decode(value)?;
+        let property = |name: &str| Ok((name == "TableName").then(|| Value::String(table.name.as_str().into())));
+        Ok((!self.filter.matches(&property)?).then_some(Step::Next))
+    }
+
+    fn write(&self, _: &[u8], value: &[u8], json: &mut Vec<u8>) -> smalt_store::Result<()> {
+        json.push(b'{');
+        self.renderer.table(&Parent::decode(value)?.name, json)?;
+        json.push(b'}');
+        Ok(())
+    }
+}

@@ -1,0 +1,59 @@
+//! The form of reply that a request asks for.
+
+use smalt_rest::{Call, Code, Envelope, Request, Response, Result};
+
+/// How much OData metadata goes into JSON.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Metadata {
+    None,
+    Minimal,
+    Full,
+}
+
+impl Metadata {
+    pub(crate) fn of(request: &Request) -> Result<Self> {
+        let asked =
+            request.parameter("$format").or_else(|| request.header("accept")).unwrap_or_default().to_ascii_lowercase();
+        if asked.contains("nometadata") {
+            Ok(Self::None)
+        } else if asked.contains("fullmetadata") {
+            Ok(Self::Full)
+        } else if asked.contains("json") || !(asked.contains("atom") || asked.contains("xml")) {
+            Ok(Self::Minimal)
+        } else {
+            Err(Code::AtomFormatNotSupported.into())
+        }
+    }
+
+    pub(crate) fn content_type(self) -> &'static str {
+        match self {
+            Self::None => "application/json;odata=nometadata;streaming=true;charset=utf-8",
+            Self::Minimal => "application/json;odata=minimalmetadata;streaming=true;charset=utf-8",
+            Self::Full => "application/json;odata=fullmetadata;streaming=true;charset=utf-8",
+        }
+    }
+}
+
+/// Operations with a `comp` speak XML, and so do their errors.
+pub(crate) fn envelope(request: &Request) -> Envelope {
+    match Metadata::of(request) {
+        Ok(metadata) if request.parameter("comp").is_none() => Envelope::ODataJson(metadata.content_type()),
+        _ => Envelope::ODataXml,
+    }
+}
+
+/// The reply to a request that created something: empty if `Prefer` says so, else filled by `describe`.
+pub(crate) fn created(
+    call: &Call,
+    location: String,
+    describe: impl FnOnce(Response) -> Result<Response>,
+) -> Result<Response> {
+    let preferences = call.request.header("prefer").unwrap_or_default();
+    let prefers = |wish: &str| preferences.split(',').any(|found| found.trim().eq_ignore_ascii_case(wish));
+    let applied = ["return-no-content", "return-content"].into_iter().find(|wish| prefers(wish));
+    let response = match applied {
+        Some("return-no-content") => Response::no_content().header("dataserviceid", &location),
+        _ => describe(Response::created())?,
+    };
+    Ok(response.header("location", location).optional("preference-applied", applied))
+}

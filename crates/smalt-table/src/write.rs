@@ -1,0 +1,146 @@
+//! Changing entities: the six writes, alone or as a batch.
+
+use bytes::Bytes;
+use smalt_rest::{Call, Code, Error, Response, Result};
+use smalt_store::{Time, Transaction};
+
+use crate::entity::{Entity, Properties};
+use crate::key::EntityKey;
+use crate::sas;
+use crate::wire::render::Renderer;
+use crate::wire::{etag, format, path, payload};
+
+pub(crate) struct Write {
+    pub(crate) key: EntityKey<'static>,
+    expects: Expects,
+    change: Change,
+}
+
+/// What must be stored for a write to go ahead.
+#[derive(Clone, Copy)]
+pub(crate) enum Expects {
+    Anything,
+    Nothing,
+    AnEntity,
+    Timestamp(Time),
+}
+
+enum Change {
+    Replace(Properties),
+    Merge(Properties),
+    Delete,
+}
+
+/// An error, and which of the writes it belongs to.
+pub(crate) struct Failure {
+    pub(crate) index: usize,
+    pub(crate) error: Error,
+}
+
+impl<E: Into<Error>> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Self { index: 0, error: error.into() }
+    }
+}
+
+pub(crate) async fn entity(call: &Call) -> Result<Response> {
+    let write = match Write::parse(call).await {
+        Ok(write) => write,
+        // Azure looks for the table before it looks at the entity.
+        Err(error) => {
+            call.tenant.find_parent(&call.resource.parent).await?.ok_or(Code::TableNotFound)?;
+            return Err(error);
+        }
+    };
+    let mut records = commit(call, std::slice::from_ref(&write)).await.map_err(|failure| failure.error)?;
+    write.reply(call, records.pop().flatten())
+}
+
+/// Applies writes to different entities of one table, all or none, and returns the records that they leave.
+pub(crate) async fn commit(call: &Call, writes: &[Write]) -> Result<Vec<Option<Bytes>>, Failure> {
+    let (tenant, name) = (&call.tenant, &call.resource.parent);
+    let keys = |table: smalt_store::Key| writes.iter().map(|write| write.key.under(table.clone())).collect::<Vec<_>>();
+    let apply_all = async |tx: Transaction| {
+        let (table, stored) = tenant.parent_with(&tx, name, keys).await?;
+        let mut records = Vec::with_capacity(writes.len());
+        for (index, ((write, stored), key)) in writes.iter().zip(stored).zip(keys(tenant.items(table.id))).enumerate() {
+            let record = write.apply(stored.as_deref(), |previous| tenant.env().stamp_after(previous));
+            let record = record.map_err(|error| Failure { index, error })?;
+            match &record {
+                Some(record) => tx.put_bytes(key, record.clone()),
+                None => tx.delete(key),
+            }
+            records.push(record);
+        }
+        Ok(records)
+    };
+    call.store().transact(writes[0].key.under(tenant.parent_key(name)), apply_all).await
+}
+
+impl Write {
+    pub(crate) async fn parse(call: &Call) -> Result<Self> {
+        let request = &call.request;
+        if request.has("if-none-match") {
+            return Err(Code::InvalidInput.because("If-None-Match cannot be used on entities."));
+        }
+        let write = if request.method == "POST" {
+            format::Metadata::of(request)?;
+            let (key, properties) = payload::entity(&payload::read(call).await?)?;
+            let key = key.ok_or(Code::PropertiesNeedValue)?;
+            key.check_characters()?;
+            Self { key, expects: Expects::Nothing, change: Change::Replace(properties) }
+        } else {
+            let key = path::entity_key(&call.resource.item)?;
+            let expects = request.header("if-match").map_or(Ok(Expects::Anything), etag::parse)?;
+            let change = match request.method.as_str() {
+                "DELETE" if !request.has("if-match") => return Err(Error::missing_header("If-Match")),
+                "DELETE" => Change::Delete,
+                "PUT" => Change::Replace(payload::entity(&payload::read(call).await?)?.1),
+                _ => Change::Merge(payload::entity(&payload::read(call).await?)?.1),
+            };
+            Self { key, expects, change }
+        };
+        if matches!(write.expects, Expects::Nothing | Expects::Anything) {
+            write.key.check_length()?;
+        }
+        Code::AuthorizationFailure.unless(sas::covers(call, &write.key))?;
+        Ok(write)
+    }
+
+    /// The record that this write leaves in place of `stored`.
+    fn apply(&self, stored: Option<&[u8]>, stamp_after: impl Fn(Time) -> Time) -> Result<Option<Bytes>> {
+        let stored = stored.map(|record| Entity::new(self.key.clone(), record)).transpose()?;
+        let previous = stored.as_ref().map(|entity| entity.timestamp);
+        match (self.expects, previous) {
+            (Expects::Nothing, Some(_)) => return Err(Code::EntityAlreadyExists.into()),
+            (Expects::AnEntity | Expects::Timestamp(_), None) => return Err(Code::ResourceNotFound.into()),
+            (Expects::Timestamp(expected), Some(found)) => {
+                Code::UpdateConditionNotSatisfied.unless(expected == found)?
+            }
+            _ => {}
+        }
+        let (properties, kept) = match &self.change {
+            Change::Replace(properties) => (properties, None),
+            Change::Merge(properties) => (properties, stored.as_ref()),
+            Change::Delete => return Ok(None),
+        };
+        properties.record(&self.key, stamp_after(previous.unwrap_or_default()), kept).map(Some)
+    }
+
+    pub(crate) fn reply(&self, call: &Call, record: Option<Bytes>) -> Result<Response> {
+        let Some(record) = record else { return Ok(Response::no_content()) };
+        let entity = Entity::new(self.key.clone(), &record)?;
+        let table = &call.resource.parent;
+        let response = match self.expects {
+            Expects::Nothing => {
+                let location = format!("{}/{}", call.base_url(), path::entity_link(table, &self.key));
+                format::created(call, location, |response| {
+                    let renderer = Renderer::new(call, table)?;
+                    renderer.single(response, |json| renderer.entity(&entity, json))
+                })?
+            }
+            _ => Response::no_content(),
+        };
+        Ok(response.header("etag", etag::format(entity.timestamp)))
+    }
+}
