@@ -17,6 +17,11 @@ pub struct Account {
 pub struct Features {
     /// A feature that the account asks for and Smalt does not have. Such an account refuses every request.
     pub not_built: Option<&'static str>,
+    pub premium: bool,
+    pub versioning: bool,
+    /// Until the service properties say otherwise.
+    pub blob_soft_delete_days: Option<u32>,
+    pub container_soft_delete_days: Option<u32>,
 }
 
 /// One account within one service.

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use bytes::Bytes;
 use futures_util::StreamExt;
-use futures_util::stream::{self, BoxStream};
+use futures_util::stream::{self, BoxStream, Fuse};
 use http::{HeaderMap, HeaderValue, Method, Uri};
 use smalt_store::Time;
 use tokio::sync::Mutex;
@@ -109,11 +109,15 @@ pub(crate) fn text(value: &HeaderValue) -> &str {
 }
 
 /// A request's body, as it arrives.
-pub struct Body(Mutex<BoxStream<'static, std::io::Result<Bytes>>>);
+pub struct Body(Mutex<Fuse<BoxStream<'static, std::io::Result<Bytes>>>>);
 
 impl Body {
     pub fn new(chunks: BoxStream<'static, std::io::Result<Bytes>>) -> Self {
-        Self(Mutex::new(chunks))
+        Self(Mutex::new(chunks.fuse()))
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.0.try_lock().is_ok_and(|chunks| chunks.is_done())
     }
 
     pub async fn next(&self) -> Result<Option<Bytes>> {

@@ -59,9 +59,6 @@ async fn query(call: &Call, part: &Part) -> Result<Response> {
 }
 
 async fn change_set(call: &Call, parts: &[Part]) -> Result<Writer> {
-    if parts.is_empty() {
-        return Err(invalid("The change set is empty."));
-    }
     let mut reply = Writer::new(format!("changesetresponse_{}", random_uuid(call.tenant.env())));
     match transact(call, parts).await {
         Ok(responses) => parts.iter().zip(responses).for_each(|(part, response)| add(&mut reply, call, part, response)),
@@ -100,7 +97,8 @@ async fn transact(call: &Call, parts: &[Part]) -> Result<Vec<Response>, Failure>
         calls.push(inner);
         writes.push(write);
     }
-    let records = write::commit(&calls[0], &writes).await?;
+    let Some(first) = calls.first() else { return Ok(Vec::new()) };
+    let records = write::commit(first, &writes).await?;
     Ok(writes
         .iter()
         .zip(&calls)

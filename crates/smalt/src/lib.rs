@@ -1,1 +1,11 @@
+//! Azure Storage on your own machine. This crate is the `smalt` program; see its README.
+//!
+//! Nothing here is public API: the hidden items serve the program and its tests.
 
+mod cli;
+mod config;
+mod http;
+mod server;
+
+#[doc(hidden)]
+pub use crate::{cli::main, config::Options, server::Server, server::StartError};

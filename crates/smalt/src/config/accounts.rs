@@ -1,0 +1,128 @@
+//! The `[accounts.NAME]` sections of the configuration file.
+
+use std::sync::Arc;
+
+use base64::prelude::*;
+use serde::Deserialize;
+use smalt_rest::{Account, Features, SigningKey};
+
+use super::Options;
+
+/// The account and the key that Microsoft publishes for development, and that `UseDevelopmentStorage=true` means.
+pub(crate) const DEVELOPMENT_ACCOUNT: &str = "devstoreaccount1";
+pub(crate) const DEVELOPMENT_KEY: &str =
+    "Eby8vdM02xNOcqFlqUwJPLlmEtlCDXJ1OUzFT50uSRZ6IFsuFq2UVErCz4I6tq/K1SZFPTOtr/KBHBeksoGMGw==";
+
+#[derive(PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "String")]
+pub(super) struct AccountName(String);
+
+impl TryFrom<String> for AccountName {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        if (3..=24).contains(&name.len()) && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9')) {
+            return Ok(Self(name));
+        }
+        Err(format!("the account name `{name}` must be 3 to 24 lower-case letters and digits"))
+    }
+}
+
+#[derive(PartialEq, Deserialize)]
+#[serde(try_from = "Vec<String>")]
+struct Keys(Vec<Vec<u8>>);
+
+impl TryFrom<Vec<String>> for Keys {
+    type Error = &'static str;
+
+    fn try_from(keys: Vec<String>) -> Result<Self, Self::Error> {
+        let decoded = keys.iter().map(|key| BASE64_STANDARD.decode(key.trim()).ok().filter(|key| !key.is_empty()));
+        let keys: Vec<_> = decoded.collect::<Option<_>>().ok_or("an account's key must be base64, and not empty")?;
+        if keys.is_empty() { Err("an account needs at least one key") } else { Ok(Self(keys)) }
+    }
+}
+
+#[derive(Default, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+enum Sku {
+    #[default]
+    Standard,
+    Premium,
+}
+
+impl TryFrom<String> for Sku {
+    type Error = String;
+
+    fn try_from(sku: String) -> Result<Self, String> {
+        match sku.trim().to_ascii_lowercase().as_str() {
+            "standard" => Ok(Self::Standard),
+            "premium" => Ok(Self::Premium),
+            _ => Err(format!("the sku `{sku}` must be `standard` or `premium`")),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "i64")]
+struct Days(u32);
+
+impl TryFrom<i64> for Days {
+    type Error = &'static str;
+
+    fn try_from(days: i64) -> Result<Self, Self::Error> {
+        if (1..=365).contains(&days) { Ok(Self(days as u32)) } else { Err("a retention is 1 to 365 days") }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct AccountOptions {
+    keys: Keys,
+    #[serde(default)]
+    sku: Sku,
+    #[serde(default)]
+    versioning: bool,
+    blob_soft_delete_days: Option<Days>,
+    container_soft_delete_days: Option<Days>,
+    #[serde(default)]
+    hierarchical_namespace: bool,
+}
+
+impl AccountOptions {
+    fn features(&self) -> Features {
+        Features {
+            not_built: self.hierarchical_namespace.then_some("a hierarchical namespace"),
+            premium: self.sku == Sku::Premium,
+            versioning: self.versioning,
+            blob_soft_delete_days: self.blob_soft_delete_days.map(|days| days.0),
+            container_soft_delete_days: self.container_soft_delete_days.map(|days| days.0),
+        }
+    }
+}
+
+fn development_key() -> Vec<u8> {
+    BASE64_STANDARD.decode(DEVELOPMENT_KEY).expect("the published key is base64")
+}
+
+impl Options {
+    /// The configured accounts, or the development account if there are none.
+    pub(crate) fn accounts(&self) -> Vec<Arc<Account>> {
+        let account = |name: &str, keys: &[Vec<u8>], features| {
+            Arc::new(Account {
+                name: name.to_owned(),
+                keys: keys.iter().map(|key| SigningKey::new(key)).collect(),
+                features,
+            })
+        };
+        if self.accounts.is_empty() {
+            return vec![account(DEVELOPMENT_ACCOUNT, &[development_key()], Features::default())];
+        }
+        self.accounts.iter().map(|(name, options)| account(&name.0, &options.keys.0, options.features())).collect()
+    }
+
+    /// Whether the development account exists, with its published key.
+    pub(crate) fn has_development_account(&self) -> bool {
+        let configured = self.accounts.get(&AccountName(DEVELOPMENT_ACCOUNT.into()));
+        self.accounts.is_empty() || configured.is_some_and(|account| account.keys.0.contains(&development_key()))
+    }
+}
