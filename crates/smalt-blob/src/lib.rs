@@ -1,27 +1,11 @@
-//! Smalt's Blob service, which is not built: it refuses every request, and says why.
+//! Smalt's Blob service.
 //!
 //! This crate is a part of `smalt` and promises no stable API.
 
-use smalt_rest::{Code, Envelope, Error, ParentKind, Service, SharedKeyForm};
+mod model;
+mod operations;
+mod ops;
+mod transfer;
+mod wire;
 
-pub static SERVICE: Service = Service {
-    name: "Blob",
-    operations: &[],
-    resolve: |_, _| Err(refusal()),
-    envelope: |_| Envelope::Xml,
-    shared_key: SharedKeyForm::Full,
-    sas_scope: |_, _, _| Err(refusal()),
-    parent: ParentKind {
-        not_found: Code::ResourceNotFound,
-        already_exists: Code::NotImplemented,
-        being_deleted: Code::NotImplemented,
-        permissions: "raup",
-        release: |_, _, _| Ok(()),
-    },
-    refused_headers: &[],
-    upkeep: None,
-};
-
-fn refusal() -> Error {
-    Error::not_built("The Blob service")
-}
+pub use operations::SERVICE;

@@ -5,7 +5,7 @@ use smalt_store::Store;
 use uuid::Uuid;
 
 use crate::address::Address;
-use crate::{Body, Code, Deadline, Error, Grant, Operation, Request, Resource, Response, Result, Tenant, Version};
+use crate::{Body, Deadline, Endpoint, Error, Grant, Operation, Request, Resource, Response, Result, Tenant, Version};
 
 /// A request that has been authenticated, routed and authorized: all that a handler needs.
 pub struct Call {
@@ -18,7 +18,15 @@ pub struct Call {
     pub deadline: Arc<Deadline>,
     pub id: Uuid,
     pub(crate) address: Address,
+    pub(crate) endpoint: Arc<Endpoint>,
     pub(crate) body: Arc<Body>,
+}
+
+/// What authorizes a request that another one carries.
+#[derive(Clone, Copy)]
+pub enum Credentials {
+    Inherited,
+    Own,
 }
 
 impl Call {
@@ -33,6 +41,11 @@ impl Call {
     /// The account's URL as this client reaches it, without a trailing slash.
     pub fn base_url(&self) -> String {
         self.address.base_url(&self.request)
+    }
+
+    /// Whether this server has an account of this name.
+    pub fn is_account(&self, name: &str) -> bool {
+        self.endpoint.is_account(name)
     }
 
     /// The next part of the body.
@@ -61,30 +74,38 @@ impl Call {
     /// Runs the operation's handler within its time limit.
     pub async fn run(&self) -> Result<Response> {
         let handler = self.operation.handler.ok_or_else(|| Error::not_built(self.operation.name))?;
-        tokio::select! {
-            biased;
-            result = handler(self) => result,
-            () = self.deadline.passed() => Err(Code::OperationTimedOut.into()),
-        }
+        self.deadline.bound(handler(self)).await
     }
 
-    /// Routes and authorizes a request that this one carries, under this one's credentials and deadline.
-    pub async fn part(&self, mut request: Request, body: Bytes) -> Result<Self> {
+    /// Routes and authorizes a request that this one carries as a part of a batch. It shares this one's deadline.
+    pub async fn part(&self, request: Request, body: Bytes, credentials: Credentials) -> Result<Self> {
         let address = self.address_of_part(&request);
-        let resource = self.tenant.service.resource(&mut request, &address)?;
-        let operation = self.tenant.admit(&request, &resource, &address, &self.grant, self.version).await?;
-        Ok(Self {
-            tenant: self.tenant.clone(),
-            request,
-            resource,
-            operation,
-            version: self.version,
-            grant: self.grant.clone(),
-            deadline: self.deadline.clone(),
-            id: self.id,
-            address,
-            body: Arc::new(body.into()),
-        })
+        self.inner(self.tenant.clone(), address, request, body, credentials).await
+    }
+
+    /// Likewise for a request to any account of this service, which this one makes on its caller's behalf.
+    /// This one's credentials count only within its own account.
+    pub async fn on_behalf(&self, request: Request, credentials: Credentials) -> Result<Self> {
+        let (address, tenant) = self.endpoint.locate(&request)?;
+        let credentials = if Arc::ptr_eq(tenant, &self.tenant) { credentials } else { Credentials::Own };
+        self.inner(tenant.clone(), address, request, Bytes::new(), credentials).await
+    }
+
+    async fn inner(
+        &self,
+        tenant: Arc<Tenant>,
+        address: Address,
+        mut request: Request,
+        body: Bytes,
+        credentials: Credentials,
+    ) -> Result<Self> {
+        let (grant, resource) = match credentials {
+            Credentials::Inherited => (self.grant.clone(), tenant.service.resource(&mut request, &address)?),
+            Credentials::Own => tenant.authenticate(&mut request, &address, self.version).await?,
+        };
+        let operation = tenant.admit(&request, &resource, &address, &grant, self.version).await?;
+        let (endpoint, deadline, body) = (self.endpoint.clone(), self.deadline.clone(), Arc::new(body.into()));
+        Ok(Self { tenant, request, resource, operation, grant, address, endpoint, deadline, body, ..*self })
     }
 
     /// Clients write a part's URL with or without the account, whichever style the batch itself has.

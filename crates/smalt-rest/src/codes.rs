@@ -98,17 +98,63 @@ error_codes! {
     XMethodNotUsingPost                 400 "X-HTTP-Method is allowed only on POST.";
 
     // Blob
+    AllBatchSubRequestsShouldBeSameApi  400 "All requests of a batch must be the same operation.";
+    AppendPositionConditionNotMet       412 "The blob does not have the length that the append expects.";
     BlobAlreadyExists                   409 "The specified blob already exists."; // matched
+    BlobArchived                        409 "This operation is not permitted on an archived blob."; // matched
+    BlobBeingRehydrated                 409 "The blob is being rehydrated to another tier.";
+    BlobImmutableDueToLegalHold         409 "A legal hold protects the blob.";
+    BlobImmutableDueToPolicy            409 "An immutability policy protects the blob.";
+    BlobIsSealed                        409 "The blob is sealed.";
     BlobNotFound                        404 "The specified blob does not exist."; // matched
+    BlobOverwritten                     409 "The blob was created anew since the previous snapshot.";
+    BlobTierInadequateForContentLength  409 "The blob is too large for this tier.";
     BlockCountExceedsLimit              409 "The blob has as many blocks as it may have.";
     BlockListTooLong                    400 "A block list may name 50,000 blocks.";
     BothCrc64AndMd5HeaderPresent        400 "A request may carry an MD5 hash or a CRC64, but not both.";
+    BothCrc64AndMd5RangeHeaderPresent   400 "A request may ask for a range's MD5 hash or its CRC64, but not both.";
+    CannotChangeToLowerTier             409 "A page blob cannot move to a lower tier.";
+    CannotVerifyCopySource              400 "The copy source could not be read.";
     ContainerAlreadyExists              409 "The specified container already exists."; // matched
     ContainerBeingDeleted               409 "A container of this name is still being deleted.";
     ContainerNotFound                   404 "The specified container does not exist."; // matched
+    ContentLengthLargerThanTierLimit    409 "The blob's tier does not allow this size.";
     Crc64Mismatch                       400 "The CRC64 in the request is not that of the data.";
+    ExceedsMaxBatchRequestCount         400 "A batch may hold 256 requests.";
+    InfiniteLeaseDurationRequired       412 "The destination of a copy may have only an infinite lease.";
     InvalidBlobOrBlock                  400 "The blob or block is not valid.";
+    InvalidBlobType                     409 "The blob type is invalid for this operation."; // matched
+    InvalidBlockId                      400 "A block's id must be base64.";
     InvalidBlockList                    400 "The specified block list is invalid."; // matched
+    InvalidOperation                    409 "The operation is not valid for this blob as it is now.";
+    InvalidPageRange                    416 "The pages are not within the blob.";
     InvalidRange                        416 "The range begins past the end of the blob.";
+    InvalidSourceBlobType               409 "The copy source is not of a type that this operation takes.";
+    InvalidTag                          400 "A tag is not valid.";
+    LeaseAlreadyPresent                 409 "There is already a lease present."; // matched
+    LeaseIdMismatchWithBlobOperation    412 "The blob's lease has another id.";
+    LeaseIdMismatchWithContainerOperation 412 "The container's lease has another id.";
+    LeaseIdMismatchWithLeaseOperation   409 "The id is not that of the lease.";
+    LeaseIdMissing                      412 "The resource is leased and the request names no lease.";
+    LeaseIsBreakingAndCannotBeAcquired  409 "The lease cannot be acquired while it is being broken.";
+    LeaseIsBreakingAndCannotBeChanged   409 "The lease cannot be changed while it is being broken.";
+    LeaseIsBrokenAndCannotBeRenewed     409 "A lease that was broken cannot be renewed.";
+    LeaseLost                           412 "The lease that the request names has ended.";
+    LeaseNotPresentWithBlobOperation    412 "The request names a lease, and the blob has none.";
+    LeaseNotPresentWithContainerOperation 412 "The request names a lease, and the container has none.";
+    LeaseNotPresentWithLeaseOperation   409 "There is no lease.";
+    MaxBlobSizeConditionNotMet          412 "The append would make the blob larger than the request allows.";
     MultipleConditionHeadersNotSupported 400 "These conditional headers cannot be combined on a write.";
+    NoPendingCopyOperation              409 "No copy to this blob is pending.";
+    OperationNotAllowedOnRootBlob       403 "The current version is deleted without a version id.";
+    PreviousSnapshotCannotBeNewer       400 "The previous snapshot must be older than the one it is compared with.";
+    PreviousSnapshotNotFound            409 "The previous snapshot does not exist.";
+    SequenceNumberConditionNotMet       412 "A condition on the sequence number did not hold.";
+    SequenceNumberIncrementTooLarge     409 "The sequence number is as large as it can be.";
+    SnapshotsPresent                    409 "The blob has snapshots; say what becomes of them in x-ms-delete-snapshots.";
+    SourceConditionNotMet               412 "A condition on the copy source did not hold.";
+    TagsTooLarge                        400 "A blob may have 10 tags, with keys of 128 characters and values of 256.";
+    TargetConditionNotMet               412 "A condition on the copy's destination did not hold.";
+    UnauthorizedBlobOverwrite           403 "The signature allows creating blobs, but not overwriting one.";
+    UnsatisfiableCondition              400 "The condition can never hold on a read.";
 }

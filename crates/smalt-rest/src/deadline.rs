@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use smalt_store::Clock;
 
+use crate::{Code, Result};
+
 const MEGABYTE: f64 = (1 << 20) as f64;
 
 /// The limit of most operations, and the least that a transfer gets.
@@ -63,6 +65,16 @@ impl Deadline {
 
     pub fn has_passed(&self) -> bool {
         self.clock.monotonic() >= self.end()
+    }
+
+    /// Runs `work`, unless or until time runs out.
+    pub async fn bound<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        Code::OperationTimedOut.unless(!self.has_passed())?;
+        tokio::select! {
+            biased;
+            result = work => result,
+            () = self.passed() => Err(Code::OperationTimedOut.into()),
+        }
     }
 
     pub async fn passed(&self) {

@@ -58,7 +58,7 @@ impl Endpoint {
         }
     }
 
-    pub async fn serve(&self, request: Request, body: Arc<Body>) -> Response {
+    pub async fn serve(self: &Arc<Self>, request: Request, body: Arc<Body>) -> Response {
         let is_visible =
             |id: &&str| id.len() <= CLIENT_REQUEST_ID_LENGTH && id.bytes().all(|byte| matches!(byte, b' '..=b'~'));
         let client_request_id = request.header("x-ms-client-request-id").filter(is_visible).map(str::to_owned);
@@ -85,13 +85,12 @@ impl Endpoint {
         }
     }
 
-    async fn answer(&self, mut request: Request, body: Arc<Body>, reply: &mut Reply) -> Result<Response> {
+    async fn answer(self: &Arc<Self>, mut request: Request, body: Arc<Body>, reply: &mut Reply) -> Result<Response> {
         let started = self.env.clock.monotonic();
         if request.uri.path() == "/-/health" && matches!(request.method, Method::GET | Method::HEAD) {
             return Ok(Response::ok().body("application/json", r#"{"status":"ok"}"#));
         }
-        let address = Address::of(&request, |name| self.tenants.contains_key(name));
-        let tenant = self.tenant(&request, &address)?;
+        let (address, tenant) = self.locate(&request)?;
         if request.method == Method::OPTIONS {
             return cors::preflight(tenant, &request).await;
         }
@@ -105,11 +104,18 @@ impl Endpoint {
         let timeout = request.number("timeout", 0..=i64::MAX)?.filter(|&seconds| seconds > 0);
         let timeout = timeout.map(|seconds| Duration::from_secs(seconds.cast_unsigned()));
         let deadline = Arc::new(Deadline::new(self.env.clock.clone(), started, operation.limit, timeout));
-        let tenant = tenant.clone();
-        Call { tenant, request, resource, operation, version, grant, deadline, id: reply.id, address, body }.run().await
+        let (tenant, endpoint) = (tenant.clone(), self.clone());
+        Call { tenant, request, resource, operation, version, grant, deadline, id: reply.id, address, endpoint, body }
+            .run()
+            .await
     }
 
-    fn tenant(&self, request: &Request, address: &Address) -> Result<&Arc<Tenant>> {
+    pub(crate) fn is_account(&self, name: &str) -> bool {
+        self.tenants.contains_key(name)
+    }
+
+    pub(crate) fn locate(&self, request: &Request) -> Result<(Address, &Arc<Tenant>)> {
+        let address = Address::of(request, |name| self.is_account(name));
         let name = &address.account;
         let Some(tenant) = self.tenants.get(name) else {
             let reason = format!("This server has no account named '{name}'.");
@@ -123,7 +129,7 @@ impl Endpoint {
         };
         match tenant.account.features.not_built {
             Some(feature) => Err(Error::not_built(format_args!("The account '{name}' asks for {feature}, which"))),
-            None => Ok(tenant),
+            None => Ok((address, tenant)),
         }
     }
 }

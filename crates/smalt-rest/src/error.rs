@@ -47,6 +47,9 @@ impl From<smalt_store::Error> for Error {
     fn from(error: smalt_store::Error) -> Self {
         match error {
             smalt_store::Error::Contended => Code::ServerBusy.into(),
+            smalt_store::Error::Fragmented(_) => {
+                Code::OutOfRangeInput.because(format_args!("Use smaller ranges: {error}."))
+            }
             _ => Code::InternalError.because(format_args!("Cause: {error}.")),
         }
     }
@@ -157,7 +160,7 @@ impl Error {
         let response = Response::new(status).header("x-ms-error-code", code.name());
         let response = headers.iter().fold(response, |response, (name, value)| response.header(name, value));
         match envelope {
-            _ if status == StatusCode::NOT_MODIFIED => response,
+            _ if status == StatusCode::NOT_MODIFIED => response.header("content-type", "application/xml"),
             Envelope::Xml => response.xml(Xml::document("Error", &[], |xml| {
                 xml.text("Code", code.name()).text("Message", &message);
                 for (name, value) in &details {

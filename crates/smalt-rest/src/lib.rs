@@ -32,7 +32,7 @@ pub mod xml;
 
 pub use account::{Account, Features, Tenant};
 pub use auth::{Grant, SasScope, SigningKey};
-pub use call::Call;
+pub use call::{Call, Credentials};
 pub use codes::Code;
 pub use deadline::{Deadline, Limit};
 pub use endpoint::Endpoint;

@@ -1,7 +1,7 @@
 //! What the XML listings share: `prefix`, `marker`, `maxresults` and `include`, and the listing of parents.
 
 use prost::Message;
-use smalt_store::{Key, KeyRange, Step, Visitor};
+use smalt_store::{Key, KeyRange, Step, Store, Visitor};
 
 use crate::xml::{Attributes, Xml};
 use crate::{Call, Code, Parent, Response, Result};
@@ -54,7 +54,7 @@ impl<'a> Listing<'a> {
     }
 
     /// The reply: the parameters that were sent, then what `items` writes, then the next marker.
-    pub fn reply(&self, attributes: Attributes, items: impl FnOnce(&mut Xml), next: Option<String>) -> Response {
+    pub fn reply(&self, attributes: Attributes, next: Option<String>, items: impl FnOnce(&mut Xml)) -> Response {
         let endpoint = self.call.base_url() + "/";
         let attributes = [&[("ServiceEndpoint", endpoint.as_str())], attributes].concat();
         Response::ok().xml(Xml::document("EnumerationResults", &attributes, |xml| {
@@ -77,31 +77,35 @@ impl<'a> Listing<'a> {
         format!("/{}/{name}", self.call.tenant.account.name)
     }
 
-    /// The first records under `base`, which is keyed like the parents: a page, and one more if there is one.
-    pub async fn parents(&self, base: Key) -> Result<Page> {
-        let range = self.range(base.clone(), self.parent_marker()?.map(|name| base.text(name)));
-        let page = || Page { parents: Vec::new(), next: None, limit: self.limit, bytes: 0 };
-        Ok(self.call.store().read(async |tx| tx.scan(vec![range.clone()], page()).await).await?)
+    /// A page of parents, from this key on.
+    pub async fn parents(&self, resume: Option<Key>) -> Result<Page<Parent>> {
+        records(self.call.store(), self.range(self.call.tenant.parents(), resume), self.limit).await
     }
 }
 
-pub struct Page {
-    pub parents: Vec<Parent>,
-    /// The first parent of the next page.
-    pub next: Option<Parent>,
+/// The first records of a range.
+pub async fn records<M: Message + Default + 'static>(store: &Store, range: KeyRange, limit: usize) -> Result<Page<M>> {
+    let page = || Page { records: Vec::new(), next: None, limit, bytes: 0 };
+    Ok(store.read(async |tx| tx.scan(vec![range.clone()], page()).await).await?)
+}
+
+pub struct Page<M> {
+    pub records: Vec<M>,
+    /// The first record of the next page.
+    pub next: Option<M>,
     limit: usize,
     bytes: usize,
 }
 
-impl Visitor for Page {
+impl<M: Message + Default + 'static> Visitor for Page<M> {
     fn visit(&mut self, _: &[u8], value: &[u8]) -> smalt_store::Result<Step> {
-        let parent = Parent::decode(value)?;
-        if self.parents.len() == self.limit || self.bytes >= PAGE_BYTES {
-            self.next = Some(parent);
+        let record = M::decode(value)?;
+        if self.records.len() == self.limit || self.bytes >= PAGE_BYTES {
+            self.next = Some(record);
             return Ok(Step::Stop);
         }
         self.bytes += value.len();
-        self.parents.push(parent);
+        self.records.push(record);
         Ok(Step::Next)
     }
 }

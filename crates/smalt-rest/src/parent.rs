@@ -80,6 +80,11 @@ impl Tenant {
         self.store.key(b'i').number(id)
     }
 
+    /// The prefix that a parent's items had when last seen: good enough to choose whom a writer waits for.
+    pub fn likely_items(&self, name: &str) -> Key {
+        self.items(self.ids.read().get(name).copied().unwrap_or_default())
+    }
+
     pub(crate) fn tombstone_key(&self, name: &str) -> Key {
         self.store.key(b't').text(&name.to_ascii_lowercase())
     }

@@ -17,13 +17,17 @@ const BATCHES_PER_TURN: usize = 40;
 
 impl Tenant {
     /// Deletes a parent if `check` allows it.
-    pub async fn delete_parent(&self, name: &str, check: impl Fn(&Parent) -> Result<()>) -> Result<()> {
+    pub async fn delete_parent<F>(&self, name: &str, check: impl Fn(Transaction, Parent) -> F) -> Result<()>
+    where
+        F: Future<Output = Result<()>>,
+    {
         let delete = async |tx: Transaction| {
             let parent = self.parent(&tx, name).await?;
-            check(&parent)?;
+            let id = parent.id;
+            check(tx.clone(), parent).await?;
             tx.delete(self.parent_key(name));
-            self.discard_items(&tx, name, parent.id);
-            Ok::<_, Error>(parent.id)
+            self.discard_items(&tx, name, id);
+            Ok::<_, Error>(id)
         };
         let id = self.store.transact(self.parent_key(name), delete).await?;
         // The parent is gone whatever happens now; upkeep meets a failure again and reports it.

@@ -15,6 +15,8 @@ pub enum Error {
     /// Other writers kept changing what a transaction read. Nothing was written.
     #[error("too many concurrent changes")]
     Contended,
+    #[error("the range is stored in more than {0} pieces")]
+    Fragmented(usize),
 }
 
 impl Error {

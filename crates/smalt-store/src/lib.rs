@@ -16,7 +16,7 @@ mod store;
 mod transaction;
 mod turns;
 
-pub use content::{Content, Hold, Pin, Reader, Slice, Upload, Uploaded};
+pub use content::{Content, Hold, Loose, Pin, Reader, Slice, Upload};
 pub use env::{Clock, Env, SystemClock, Time};
 pub use error::{Error, OpenError, Result};
 pub use extents::{ExtentId, ExtentStore, ExtentWriter};

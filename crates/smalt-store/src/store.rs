@@ -82,7 +82,7 @@ impl Store {
         self.attempt(vec![subject], work).await
     }
 
-    /// Like [`Store::transact`], for work that only reads and so waits for nobody.
+    /// Like [`Store::transact`], for work that only reads, or adds keys of its own, and so waits for nobody.
     pub async fn read<T, E, F>(&self, work: impl Fn(Transaction) -> F) -> Result<T, E>
     where
         E: From<Error>,

@@ -86,12 +86,12 @@ impl Transaction {
 
     /// The first rows of a range: at most `limit`, fewer if they are large, and none only if the range is empty.
     pub async fn rows(&self, range: KeyRange, limit: usize) -> Result<Vec<Row>> {
-        Ok(self.scan(vec![range], Gather { rows: Vec::new(), limit, bytes: 0 }).await?.rows)
+        Ok(self.scan(vec![range], Gather { rows: Vec::new(), limit, room: ROWS_BYTES }).await?.rows)
     }
 
-    /// Commits only if a key that was not read here has this version.
-    pub(crate) fn expect(&self, key: Key, version: Version) {
-        self.state.lock().checks.insert(key, Some(version));
+    /// All rows of a range, for one whose size the caller has bounded.
+    pub async fn all_rows(&self, range: KeyRange) -> Result<Vec<Row>> {
+        Ok(self.scan(vec![range], Gather { rows: Vec::new(), limit: usize::MAX, room: usize::MAX }).await?.rows)
     }
 
     pub fn put(&self, key: Key, record: &impl Message) {
@@ -134,13 +134,14 @@ impl Transaction {
 struct Gather {
     rows: Vec<Row>,
     limit: usize,
-    bytes: usize,
+    /// In bytes.
+    room: usize,
 }
 
 impl Visitor for Gather {
     fn visit(&mut self, key: &[u8], value: &[u8]) -> Result<Step> {
         self.rows.push((key.into(), Bytes::copy_from_slice(value)));
-        self.bytes += key.len() + value.len();
-        Ok(if self.rows.len() < self.limit && self.bytes < ROWS_BYTES { Step::Next } else { Step::Stop })
+        self.room = self.room.saturating_sub(key.len() + value.len());
+        Ok(if self.rows.len() < self.limit && self.room > 0 { Step::Next } else { Step::Stop })
     }
 }

@@ -1,7 +1,7 @@
 //! `$batch`: one change set that commits as a whole, or one query.
 
 use smalt_rest::multipart::{self, Part, Writer};
-use smalt_rest::{Call, Code, Error, Response, Result, random_uuid};
+use smalt_rest::{Call, Code, Credentials, Error, Response, Result, random_uuid};
 
 use crate::wire::path::{ENTITY, TABLE};
 use crate::wire::payload::BODY_BYTES;
@@ -46,7 +46,7 @@ fn add(reply: &mut Writer, call: &Call, part: &Part, response: Response) {
 /// The call that a part makes, if it is one on entities that `writes` or does not.
 async fn entity_call(call: &Call, part: &Part, writes: bool) -> Result<Call> {
     let (request, body) = part.request(call.request.peer)?;
-    let inner = call.part(request, body).await?;
+    let inner = call.part(request, body, Credentials::Inherited).await?;
     let route = inner.operation.route;
     if [TABLE, ENTITY].contains(&route.level) && route.comp.is_empty() && inner.operation.writes == writes {
         return Ok(inner);

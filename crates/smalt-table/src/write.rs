@@ -74,7 +74,7 @@ pub(crate) async fn commit(call: &Call, writes: &[Write]) -> Result<Vec<Option<B
         }
         Ok(records)
     };
-    call.store().transact(writes[0].key.under(tenant.parent_key(name)), apply_all).await
+    call.store().transact(writes[0].key.under(tenant.likely_items(name)), apply_all).await
 }
 
 impl Write {

@@ -34,12 +34,7 @@ impl Store {
 
     async fn bury(&self, dead: &[(Key, Hold)]) -> Result<()> {
         self.transact(self.key(b'D'), async |tx| {
-            for (row, hold) in dead {
-                match hold.holder {
-                    0 => tx.put(row.clone(), hold), // An upload: from here on it cannot be adopted.
-                    _ => tx.delete(hold.key(self)),
-                }
-            }
+            dead.iter().for_each(|(_, hold)| tx.delete(hold.key(self)));
             Ok::<_, Error>(())
         })
         .await?;

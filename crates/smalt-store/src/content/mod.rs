@@ -1,6 +1,6 @@
 //! Immutable content, and the references that keep it alive.
 //!
-//! Content is a small value in the key store, an extent, or a list of slices of those two. Whoever stores it keeps a
+//! Content is a small value in the key store, an extent, or a list of slices of other content. Whoever stores it keeps a
 //! [`Hold`], and each hold has a row. A hold can only be made from new content or from another hold that the same
 //! commit checks, so content whose last hold is gone never gets a new one.
 //!
@@ -9,10 +9,11 @@
 //! | `C` id | the bytes of inline content |
 //! | `C` id holder | nothing: the row of a hold |
 //! | `S` id end | the [`Slice`] of a list that ends at this offset |
-//! | `D` time id holder | a [`Hold`] that was released at this time, or an unfinished upload |
+//! | `D` time id holder | a [`Hold`] that was released at this time, or one of [`Loose`] content |
 
 mod chunks;
 mod collect;
+mod lists;
 mod pins;
 mod reader;
 mod upload;
@@ -22,11 +23,12 @@ use std::ops::Range;
 use bytes::Bytes;
 use prost::{Enumeration, Message};
 
+pub use self::lists::Slice;
 pub use self::pins::Pin;
 pub(crate) use self::pins::Pins;
 pub use self::reader::Reader;
-pub use self::upload::{Upload, Uploaded};
-use crate::{ExtentId, Key, Result, Store, Transaction};
+pub use self::upload::{Loose, Upload};
+use crate::{ExtentId, Key, Store, Transaction};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Enumeration)]
 enum Kind {
@@ -57,33 +59,6 @@ pub struct Hold {
     pub content: Content,
     #[prost(fixed64, tag = "2")]
     holder: u64,
-}
-
-/// A part of a list: `length` bytes of other content, from `offset` in it, placed at `start` in the list.
-#[derive(Clone, PartialEq, Eq, Message)]
-pub struct Slice {
-    #[prost(message, required, tag = "1")]
-    pub hold: Hold,
-    #[prost(uint64, tag = "2")]
-    pub start: u64,
-    #[prost(uint64, tag = "3")]
-    pub offset: u64,
-    #[prost(uint64, tag = "4")]
-    pub length: u64,
-    /// Whatever the list's owner wants to remember about this slice.
-    #[prost(bytes = "bytes", tag = "5")]
-    pub label: Bytes,
-}
-
-impl Slice {
-    /// All of some content, which must not be a list.
-    pub fn whole(hold: Hold, start: u64, label: Bytes) -> Self {
-        Self { hold, start, offset: 0, length: hold.content.length, label }
-    }
-
-    pub fn end(&self) -> u64 {
-        self.start + self.length
-    }
 }
 
 impl Content {
@@ -149,28 +124,5 @@ impl Transaction {
         if hold.content.kind() != Kind::Empty {
             self.put(hold.dead_key(self.store()), &hold);
         }
-    }
-
-    /// Begins a list of this length. Whatever no slice covers reads as zeros.
-    pub fn new_list(&self, length: u64) -> Hold {
-        self.hold(Content { length, ..Content::new(self.store(), Kind::List) })
-    }
-
-    /// Adds a slice, which is not empty and overlaps no other, to a list. The list takes over its hold.
-    pub fn put_slice(&self, list: &Content, slice: &Slice) {
-        self.put(list.slice_key(self.store(), slice.end()), slice);
-    }
-
-    /// The first slices of a list that overlap a range: at most `limit`, and none only if there are none.
-    pub async fn slices(&self, list: &Content, range: Range<u64>, limit: usize) -> Result<Vec<Slice>> {
-        let mut slices = Vec::new();
-        for (_, value) in self.rows(list.slices_after(self.store(), range.start), limit).await? {
-            let slice = Slice::decode(value)?;
-            if slice.start >= range.end {
-                break;
-            }
-            slices.push(slice);
-        }
-        Ok(slices)
     }
 }

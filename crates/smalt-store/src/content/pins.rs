@@ -19,7 +19,7 @@ pub(crate) struct Pins {
 struct State {
     next_ticket: u64,
     /// By ticket; `None` while the owner does not know yet which content it needs.
-    pins: BTreeMap<u64, Option<ExtentId>>,
+    pins: BTreeMap<u64, Option<Vec<ExtentId>>>,
 }
 
 /// Keeps content from being collected.
@@ -42,8 +42,9 @@ impl Store {
 }
 
 impl Pin {
-    pub(super) fn narrow(self, content: &Content) -> Self {
-        self.pins.state.lock().pins.insert(self.ticket, Some(content.id()));
+    pub(super) fn narrow<'a>(self, contents: impl IntoIterator<Item = &'a Content>) -> Self {
+        let ids = contents.into_iter().map(Content::id).collect();
+        self.pins.state.lock().pins.insert(self.ticket, Some(ids));
         self.pins.changed.notify_waiters();
         self
     }
@@ -62,11 +63,14 @@ impl Pins {
         let now = self.state.lock().next_ticket;
         loop {
             let changed = self.changed.notified();
-            let all_narrow = self.state.lock().pins.range(..now).map(|(_, id)| *id).collect();
-            match all_narrow {
-                Some(ids) => return ids,
-                None => changed.await,
+            {
+                let state = self.state.lock();
+                let earlier = || state.pins.range(..now).map(|(_, ids)| ids);
+                if earlier().all(Option::is_some) {
+                    return earlier().flatten().flatten().copied().collect();
+                }
             }
+            changed.await;
         }
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use bytes::Bytes;
 
 use super::chunks::{self, CHUNK};
-use super::{Content, Hold, Kind, Pin, Slice};
+use super::{Content, Kind, Pin, Slice};
 use crate::{Error, Result, Store};
 
 /// How much of an extent is read at a time.
@@ -18,73 +18,96 @@ static ZEROS: [u8; CHUNK] = [0; CHUNK];
 /// Streams a range of content, whatever happens to the record that named it.
 pub struct Reader {
     store: Store,
-    content: Content,
-    /// What is still to be fetched.
-    range: Range<u64>,
-    slices: VecDeque<Slice>,
-    /// Whether `slices` holds all that overlap `range`.
-    has_all_slices: bool,
+    /// The content, and within it the excerpt being read, if any.
+    cursors: Vec<Cursor>,
     ready: VecDeque<Bytes>,
     _pin: Pin,
+}
+
+struct Cursor {
+    /// What is still to be read.
+    range: Range<u64>,
+    slices: VecDeque<Slice>,
+    /// Where more slices come from, unless there are no more.
+    list: Option<Content>,
+}
+
+impl Cursor {
+    fn new(content: Content, range: Range<u64>) -> Self {
+        Self { range, slices: VecDeque::new(), list: Some(content) }
+    }
 }
 
 impl Store {
     /// Opens a range within content that was found after `pin` was taken.
     pub fn reader(&self, pin: Pin, content: Content, range: Range<u64>) -> Reader {
-        let whole = matches!(content.kind(), Kind::Inline | Kind::Extent)
-            .then(|| Slice::whole(Hold { content, holder: 0 }, 0, Bytes::new()));
-        Reader {
-            store: self.clone(),
-            content,
-            range,
-            slices: whole.into_iter().collect(),
-            has_all_slices: !content.is_list(),
-            ready: VecDeque::new(),
-            _pin: pin.narrow(&content),
-        }
+        Reader::new(self, Cursor::new(content, range), pin.narrow([&content]))
+    }
+
+    /// Opens a range of a list that may be cut meanwhile, given all the slices that overlap it.
+    pub fn reader_of_slices(&self, pin: Pin, slices: Vec<Slice>, range: Range<u64>) -> Reader {
+        let pin = pin.narrow(slices.iter().map(|slice| &slice.hold.content));
+        Reader::new(self, Cursor { range, slices: slices.into(), list: None }, pin)
     }
 }
 
 impl Reader {
+    fn new(store: &Store, cursor: Cursor, pin: Pin) -> Self {
+        Self { store: store.clone(), cursors: vec![cursor], ready: VecDeque::new(), _pin: pin }
+    }
+
     /// The next bytes, or `None` at the end of the range.
     pub async fn next(&mut self) -> Result<Option<Bytes>> {
-        if self.ready.is_empty() && !self.range.is_empty() {
-            self.ready = self.fetch().await?.into();
-            self.range.start += self.ready.iter().map(|piece| piece.len() as u64).sum::<u64>();
+        while self.ready.is_empty()
+            && let Some(cursor) = self.cursors.last_mut()
+        {
+            if cursor.range.is_empty() {
+                self.cursors.pop();
+                continue;
+            }
+            let slice = cursor.advance(&self.store).await?;
+            let content = slice.hold.content;
+            match content.kind() {
+                Kind::List => self.cursors.push(Cursor::new(content, slice.source())),
+                Kind::Empty => self.ready.push_back(Bytes::from_static(&ZEROS[..slice.length as usize])),
+                Kind::Inline => self.ready.push_back(read_inline(&self.store, content, slice.source()).await?),
+                Kind::Extent => {
+                    let stored = chunks::stored_range(&slice.source(), content.length);
+                    let stored = self.store.0.database.extents.read(content.id(), stored).await?;
+                    self.ready = chunks::open(content.id(), &slice.source(), &stored)?.into();
+                }
+            }
         }
         Ok(self.ready.pop_front())
     }
+}
 
-    async fn fetch(&mut self) -> Result<Vec<Bytes>> {
+impl Cursor {
+    /// Moves past the next stretch that can be read at once, and describes it.
+    async fn advance(&mut self, store: &Store) -> Result<Slice> {
         let Range { start, end } = self.range;
         while self.slices.pop_front_if(|slice| slice.end() <= start).is_some() {}
-        if self.slices.is_empty() && !self.has_all_slices {
-            let list = self.content;
-            self.slices = self.store.read(async |tx| tx.slices(&list, start..end, SLICES).await).await?.into();
-            self.has_all_slices = self.slices.is_empty();
+        if let Some(list) = self.list.filter(|_| self.slices.is_empty()) {
+            self.slices = store.read(async |tx| tx.slices(&list, start..end, SLICES).await).await?.into();
+            self.list.take_if(|_| self.slices.len() < SLICES);
         }
-        match self.slices.front() {
-            Some(slice) if slice.start <= start => {
-                let from = slice.offset + (start - slice.start);
-                let length = (end.min(slice.end()) - start).min(READ_BYTES);
-                self.read(slice.hold.content, from..from + length).await
-            }
-            next => {
-                let gap = next.map_or(end, |slice| slice.start.min(end)) - start;
-                Ok(vec![Bytes::from_static(&ZEROS[..gap.min(CHUNK as u64) as usize])])
-            }
-        }
+        let mut stretch = match self.slices.front().and_then(|slice| slice.within(&self.range)) {
+            Some(slice) if slice.start == start => slice,
+            next => Slice { start, length: next.map_or(end, |slice| slice.start) - start, ..Slice::default() },
+        };
+        stretch.length = stretch.length.min(match stretch.hold.content.kind() {
+            Kind::Empty => CHUNK as u64,
+            Kind::Extent => READ_BYTES,
+            Kind::Inline | Kind::List => u64::MAX,
+        });
+        self.range.start += stretch.length;
+        Ok(stretch)
     }
+}
 
-    async fn read(&self, content: Content, range: Range<u64>) -> Result<Vec<Bytes>> {
-        if content.kind() == Kind::Extent {
-            let extents = &self.store.0.database.extents;
-            let stored = extents.read(content.id(), chunks::stored_range(&range, content.length)).await?;
-            return chunks::open(content.id(), &range, &stored);
-        }
-        let key = content.inline_key(&self.store);
-        let bytes = self.store.read(async |tx| tx.get_all(vec![key.clone()]).await).await?.pop().flatten();
-        let bytes = bytes.filter(|bytes| range.end <= bytes.len() as u64).ok_or_else(|| Error::damaged_record(&key))?;
-        Ok(vec![bytes.slice(range.start as usize..range.end as usize)])
-    }
+async fn read_inline(store: &Store, content: Content, range: Range<u64>) -> Result<Bytes> {
+    let key = content.inline_key(store);
+    let bytes = store.read(async |tx| tx.get_all(vec![key.clone()]).await).await?.pop().flatten();
+    let bytes = bytes.filter(|bytes| range.end <= bytes.len() as u64).ok_or_else(|| Error::damaged_record(&key))?;
+    Ok(bytes.slice(range.start as usize..range.end as usize))
 }

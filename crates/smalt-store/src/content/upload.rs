@@ -1,14 +1,16 @@
 //! Storing new content.
 //!
-//! An extent begins life as garbage: a dead row is committed before its first byte is written, and the commit that
-//! adopts the content removes that row. So the collector finds whatever a crash or a vanished client leaves behind.
+//! An extent begins life as garbage: its first hold is made and released before its first byte is written, and the
+//! commit that adopts the content takes that release back. So the collector finds whatever a crash or a vanished
+//! client leaves behind.
+
+use std::ops::Range;
 
 use bytes::Bytes;
-use prost::Message;
 
 use super::chunks::{self, CHUNK, STORED_CHUNK};
-use super::{Content, Hold, Kind, Pin};
-use crate::{Commit, Error, ExtentWriter, Key, Outcome, Result, Store, Transaction, Version};
+use super::{Content, Hold, Kind, Pin, Reader};
+use crate::{Error, ExtentWriter, Key, Result, Store, Transaction};
 
 /// Content up to this size lives in the key store, so that storing it costs one sync.
 const INLINE_BYTES: usize = 16 << 10;
@@ -27,17 +29,19 @@ pub struct Upload {
     extent: Option<(Box<dyn ExtentWriter>, Claim)>,
 }
 
-/// Content that is complete, and durable if it is an extent, for [`Transaction::adopt`].
-pub struct Uploaded {
+/// Content that is complete and that no record holds yet, for [`Transaction::adopt`]. Dropped, it is garbage.
+#[derive(Default)]
+pub struct Loose {
     content: Content,
+    /// The bytes of small content, which are stored only on adoption.
     inline: Bytes,
     claim: Option<Claim>,
 }
 
-/// An extent's dead row, and the pin that keeps the collector from acting on it.
+/// A hold that has been released, and the pin that keeps the collector from acting on that.
 struct Claim {
-    row: Key,
-    version: Version,
+    hold: Hold,
+    dead_row: Key,
     _pin: Pin,
 }
 
@@ -65,13 +69,13 @@ impl Upload {
         Ok(())
     }
 
-    pub async fn finish(mut self) -> Result<Uploaded> {
+    pub async fn finish(mut self) -> Result<Loose> {
         if self.content.length == 0 {
-            return Ok(Uploaded { content: Content::default(), inline: Bytes::new(), claim: None });
+            return Ok(Loose::default());
         }
         if self.content.length <= INLINE_BYTES as u64 {
             self.content.set_kind(Kind::Inline);
-            return Ok(Uploaded { content: self.content, inline: self.buffer.into(), claim: None });
+            return Ok(Loose { content: self.content, inline: self.buffer.into(), claim: None });
         }
         if self.open_chunk() > 0 {
             self.seal(self.open_chunk());
@@ -79,7 +83,7 @@ impl Upload {
         self.flush(Vec::new()).await?;
         let (writer, claim) = self.extent.expect("a flush begins the extent");
         writer.finish().await?;
-        Ok(Uploaded { content: self.content, inline: Bytes::new(), claim: Some(claim) })
+        Ok(Loose { content: self.content, inline: Bytes::new(), claim: Some(claim) })
     }
 
     /// The length of the chunk that has no checksum yet.
@@ -101,32 +105,51 @@ impl Upload {
 }
 
 async fn begin_extent(store: &Store, content: Content) -> Result<(Box<dyn ExtentWriter>, Claim)> {
-    let database = &store.0.database;
-    let pin = store.pin().narrow(&content);
-    let unheld = Hold { content, holder: 0 };
-    let row = unheld.dead_key(store);
-    let commit = Commit { checks: Vec::new(), writes: vec![(row.clone(), Some(unheld.encode_to_vec().into()))] };
-    let Outcome::Committed(version) = database.keys.commit(commit).await? else { return Err(Error::Contended) };
-    Ok((database.extents.create(content.id()).await?, Claim { row, version, _pin: pin }))
+    let claim =
+        store.transact(content.inline_key(store), async |tx| Ok::<_, Error>(tx.claim(tx.hold(content)))).await?;
+    Ok((store.0.database.extents.create(content.id()).await?, claim))
 }
 
-impl Uploaded {
+impl Loose {
+    pub fn content(&self) -> Content {
+        self.content
+    }
+
     pub fn length(&self) -> u64 {
         self.content.length
+    }
+
+    /// Reads content that [`Transaction::loosen`] gave.
+    pub fn reader(&self, store: &Store, range: Range<u64>) -> Reader {
+        store.reader(store.pin(), self.content, range)
     }
 }
 
 impl Transaction {
-    /// Makes the first reference to uploaded content.
-    pub fn adopt(&self, uploaded: &Uploaded) -> Hold {
-        if let Some(claim) = &uploaded.claim {
-            // The pin goes when the caller does, which may be before this commit lands. The collector rewrites the
-            // row before it deletes anything, and then this check fails.
-            self.expect(claim.row.clone(), claim.version);
-            self.delete(claim.row.clone());
-        } else if !uploaded.inline.is_empty() {
-            self.put_bytes(uploaded.content.inline_key(self.store()), uploaded.inline.clone());
-        }
-        self.hold(uploaded.content)
+    fn claim(&self, hold: Hold) -> Claim {
+        let dead_row = hold.dead_key(self.store());
+        self.put(dead_row.clone(), &hold);
+        Claim { hold, dead_row, _pin: self.store().pin().narrow([&hold.content]) }
+    }
+
+    /// Carries a hold that this transaction made over to a later one.
+    pub fn loosen(&self, hold: Hold) -> Loose {
+        let claim = (hold.content.kind() != Kind::Empty).then(|| self.claim(hold));
+        Loose { content: hold.content, inline: Bytes::new(), claim }
+    }
+
+    /// Gives loose content the hold that a record is to keep.
+    pub async fn adopt(&self, loose: &Loose) -> Result<Hold> {
+        let Some(claim) = &loose.claim else {
+            if !loose.inline.is_empty() {
+                self.put_bytes(loose.content.inline_key(self.store()), loose.inline.clone());
+            }
+            return Ok(self.hold(loose.content));
+        };
+        // The pin goes when the caller does, which may be before this commit lands. The collector removes the hold's
+        // row before anything else, and then this check fails.
+        self.get::<()>(claim.hold.key(self.store())).await?.ok_or(Error::Contended)?;
+        self.delete(claim.dead_row.clone());
+        Ok(Hold { content: loose.content, ..claim.hold })
     }
 }

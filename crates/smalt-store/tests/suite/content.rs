@@ -1,13 +1,15 @@
 use std::ops::Range;
 
 use bytes::Bytes;
-use smalt_store::{Database, Error, Hold, Reader, Result, Slice, Store, Transaction, Uploaded};
+use smalt_store::{Database, Error, Hold, Loose, Reader, Result, Slice, Store, Transaction};
 
 use crate::{on_every_back_end, pattern, store};
 
 on_every_back_end![
     content_of_any_size_reads_back_in_any_range,
     a_list_joins_slices_and_fills_gaps_with_zeros,
+    excerpts_of_excerpts_read_right_and_leak_nothing,
+    a_cut_disturbs_neither_a_fork_nor_a_reader,
     content_lives_until_its_last_hold_is_released,
     a_reader_outlives_the_release_of_its_content,
     an_upload_is_collected_only_once_it_is_abandoned,
@@ -15,7 +17,7 @@ on_every_back_end![
 
 const LARGE: usize = 1_200_000;
 
-pub async fn upload(store: &Store, data: &[u8]) -> Uploaded {
+pub async fn upload(store: &Store, data: &[u8]) -> Loose {
     let mut upload = store.upload();
     for piece in data.chunks(50_000) {
         upload.write(piece).await.unwrap();
@@ -27,9 +29,13 @@ pub async fn stage<T>(store: &Store, work: impl Fn(&Transaction) -> T) -> T {
     store.transact(store.key(b't'), async |tx| Ok::<_, Error>(work(&tx))).await.unwrap()
 }
 
+async fn adopt(store: &Store, loose: &Loose) -> Hold {
+    store.transact(store.key(b't'), async |tx| tx.adopt(loose).await).await.unwrap()
+}
+
 pub async fn put(store: &Store, data: &[u8]) -> Hold {
     let uploaded = upload(store, data).await;
-    stage(store, |tx| tx.adopt(&uploaded)).await
+    adopt(store, &uploaded).await
 }
 
 async fn drain(mut reader: Reader) -> Result<Vec<u8>> {
@@ -59,7 +65,7 @@ async fn list_of(store: &Store, parts: &[Hold]) -> Hold {
 
 /// Collects until nothing is left to do, and counts the rows that remain.
 pub async fn rows_after_collection(store: &Store) -> usize {
-    for _ in 0..2 {
+    for _ in 0..3 {
         store.collect_garbage().await.unwrap();
     }
     store.read(async |tx| tx.rows(store.key(0)..store.key(255), usize::MAX).await).await.unwrap().len()
@@ -138,12 +144,51 @@ async fn an_upload_is_collected_only_once_it_is_abandoned(database: Database) {
     let kept = upload(&store, &pattern(LARGE)).await;
     let mut abandoned = store.upload();
     abandoned.write(&pattern(LARGE)).await.unwrap();
-    assert_eq!(rows_after_collection(&store).await, 2);
+    assert_eq!(rows_after_collection(&store).await, 4);
 
     drop(abandoned);
-    assert_eq!(rows_after_collection(&store).await, 1);
-    let hold = stage(&store, |tx| tx.adopt(&kept)).await;
+    assert_eq!(rows_after_collection(&store).await, 2);
+    let hold = adopt(&store, &kept).await;
     drop(kept);
     assert_eq!(rows_after_collection(&store).await, 1);
     assert!(read(&store, hold, 0..LARGE).await.unwrap() == pattern(LARGE));
+}
+
+async fn excerpts_of_excerpts_read_right_and_leak_nothing(database: Database) {
+    let store = store(&database);
+    let mut expected = [&pattern(100_000)[..], b"tail"].concat();
+    let mut list = list_of(&store, &[put(&store, &pattern(100_000)).await, put(&store, b"tail").await]).await;
+    for _ in 0..4 {
+        let inner = 3..list.content.length - 1;
+        let excerpt =
+            async |tx: Transaction| Ok::<_, Error>(tx.loosen(tx.excerpt(&list.content, inner.clone()).await?));
+        let loose = store.transact(store.key(b't'), excerpt).await.unwrap();
+        stage(&store, |tx| tx.release(list)).await;
+        rows_after_collection(&store).await;
+
+        list = list_of(&store, &[put(&store, b"head").await, adopt(&store, &loose).await]).await;
+        expected = [b"head", &expected[3..expected.len() - 1]].concat();
+        assert!(read(&store, list, 0..expected.len()).await.unwrap() == expected);
+    }
+    stage(&store, |tx| tx.release(list)).await;
+    assert_eq!(rows_after_collection(&store).await, 0);
+}
+
+async fn a_cut_disturbs_neither_a_fork_nor_a_reader(database: Database) {
+    let store = store(&database);
+    let list =
+        list_of(&store, &[put(&store, b"abc").await, put(&store, b"def").await, put(&store, b"ghi").await]).await;
+    let pin = store.pin();
+    let slices = store.read(async |tx| tx.all_slices(&list.content, 0..9).await).await.unwrap();
+    let reader = store.reader_of_slices(pin, slices, 0..9);
+    let fork = store.transact(store.key(b't'), async |tx| tx.fork(&list.content).await).await.unwrap();
+
+    store.transact(store.key(b't'), async |tx| tx.cut_slices(&list.content, 2..7).await).await.unwrap();
+    assert_eq!(read(&store, list, 0..9).await.unwrap(), b"ab\0\0\0\0\0hi");
+    assert_eq!(read(&store, fork, 0..9).await.unwrap(), b"abcdefghi");
+
+    stage(&store, |tx| [list, fork].map(|hold| tx.release(hold))).await;
+    rows_after_collection(&store).await;
+    assert_eq!(drain(reader).await.unwrap(), b"abcdefghi");
+    assert_eq!(rows_after_collection(&store).await, 0);
 }

@@ -96,6 +96,7 @@ impl AccountOptions {
             versioning: self.versioning,
             blob_soft_delete_days: self.blob_soft_delete_days.map(|days| days.0),
             container_soft_delete_days: self.container_soft_delete_days.map(|days| days.0),
+            ..Features::default()
         }
     }
 }
@@ -108,6 +109,10 @@ impl Options {
     /// The configured accounts, or the development account if there are none.
     pub(crate) fn accounts(&self) -> Vec<Arc<Account>> {
         let account = |name: &str, keys: &[Vec<u8>], features| {
+            let features = Features {
+                copy_hosts: self.allow_copy_from.iter().map(|host| host.trim().to_owned()).collect(),
+                ..features
+            };
             Arc::new(Account {
                 name: name.to_owned(),
                 keys: keys.iter().map(|key| SigningKey::new(key)).collect(),

@@ -37,6 +37,10 @@ pub struct Options {
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true", value_parser = BoolishValueParser::new())]
     silent: Option<bool>,
 
+    /// A host, with or without a port, that Blob may fetch copy sources from; repeat it or use commas
+    #[arg(long, env = "SMALT_ALLOW_COPY_FROM", value_name = "HOST", value_delimiter = ',')]
+    allow_copy_from: Vec<String>,
+
     /// The address for Blob [default: 127.0.0.1]
     #[arg(long, alias = "blobHost", env = "SMALT_BLOB_HOST", value_name = "HOST", help_heading = "Listening")]
     blob_host: Option<String>,

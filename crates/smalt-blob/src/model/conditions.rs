@@ -1,0 +1,99 @@
+//! Conditional headers, in Azure's order of precedence, and the ETags that they compare.
+
+use std::fmt;
+
+use http::StatusCode;
+use smalt_rest::time::EARLIEST;
+use smalt_rest::{Code, Error, Request, Result};
+use smalt_store::Time;
+
+/// The ETag of what was modified at this time, without quotes: the time in .NET's ticks.
+pub(crate) struct ETag(pub(crate) i64);
+
+impl fmt::Display for ETag {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const YEAR_1_TO_1601: i64 = 504_911_232_000_000_000;
+        write!(formatter, "0x{:X}", self.0 - EARLIEST.0 + YEAR_1_TO_1601)
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Conditions {
+    matches: Option<String>,
+    none_matches: Option<String>,
+    modified_since: Option<Time>,
+    unmodified_since: Option<Time>,
+}
+
+/// What each header says of one resource: `None` if it was not sent.
+struct Verdicts {
+    matches: Option<bool>,
+    none_matches: Option<bool>,
+    modified: Option<bool>,
+    unmodified: Option<bool>,
+}
+
+impl Conditions {
+    /// The four headers whose names begin with `prefix`.
+    pub(crate) fn parse(request: &Request, prefix: &str) -> Result<Self> {
+        let [matches, none_matches, modified_since, unmodified_since] =
+            ["if-match", "if-none-match", "if-modified-since", "if-unmodified-since"]
+                .map(|name| [prefix, name].concat());
+        Ok(Self {
+            matches: request.header_as(&matches)?,
+            none_matches: request.header_as(&none_matches)?,
+            modified_since: request.date(&modified_since)?,
+            unmodified_since: request.date(&unmodified_since)?,
+        })
+    }
+
+    /// A write takes one ETag, and only the pairs in which one header overrides the other.
+    pub(crate) fn check_combination(&self) -> Result<()> {
+        let expects_same = self.matches.is_some() || self.unmodified_since.is_some();
+        let expects_other = self.none_matches.is_some() || self.modified_since.is_some();
+        let has_list = [&self.matches, &self.none_matches].into_iter().flatten().any(|etags| etags.contains(','));
+        Code::MultipleConditionHeadersNotSupported.unless(!(has_list || (expects_same && expects_other)))
+    }
+
+    pub(crate) fn has_etags(&self) -> bool {
+        self.matches.is_some() || self.none_matches.is_some()
+    }
+
+    pub(crate) fn only_creates(&self) -> bool {
+        self.none_matches.as_deref() == Some("*")
+    }
+
+    fn judge(&self, modified: i64) -> Verdicts {
+        let is_listed = |list: &String| {
+            let etag = ETag(modified).to_string();
+            list.split(',').map(|item| item.trim().trim_matches('"')).any(|item| item == "*" || item == etag)
+        };
+        let seconds = Time(modified).seconds();
+        Verdicts {
+            matches: self.matches.as_ref().map(is_listed),
+            none_matches: self.none_matches.as_ref().map(|list| !is_listed(list)),
+            modified: self.modified_since.map(|since| seconds > since.seconds()),
+            unmodified: self.unmodified_since.map(|since| seconds <= since.seconds()),
+        }
+    }
+
+    pub(crate) fn check_read(&self, modified: i64) -> Result<()> {
+        Code::UnsatisfiableCondition.unless(!self.only_creates())?;
+        let verdicts = self.judge(modified);
+        Code::ConditionNotMet.unless(verdicts.matches != Some(false) && verdicts.unmodified != Some(false))?;
+        match verdicts.none_matches.max(verdicts.modified) {
+            Some(false) => Err(Error::from(Code::ConditionNotMet).with_status(StatusCode::NOT_MODIFIED)),
+            _ => Ok(()),
+        }
+    }
+
+    /// `modified` is `None` if the resource does not exist.
+    pub(crate) fn check_write(&self, modified: Option<i64>) -> Result<()> {
+        let holds = modified.map_or(self.matches.is_none(), |modified| {
+            let verdicts = self.judge(modified);
+            verdicts.matches.or(verdicts.unmodified) != Some(false)
+                && verdicts.none_matches.or(verdicts.modified) != Some(false)
+        });
+        Code::ConditionNotMet.unless(holds)
+    }
+}

@@ -1,0 +1,62 @@
+//! All that a request demands of a blob before it goes ahead: its lease, its ETag or date, and its tags.
+
+use smalt_rest::{Call, Code, Result};
+use smalt_store::Time;
+use uuid::Uuid;
+
+use super::blob::Blob;
+use super::conditions::Conditions;
+use super::lease::{self, ON_BLOB, Status};
+use super::tag_query::TagQuery;
+
+pub(crate) struct Guards {
+    lease: Option<Uuid>,
+    pub(crate) conditions: Conditions,
+    tags: Option<TagQuery>,
+}
+
+impl Guards {
+    pub(crate) fn parse(call: &Call) -> Result<Self> {
+        Self::with_prefix(call, "")
+    }
+
+    /// For the operations whose conditional headers have a prefix.
+    pub(crate) fn with_prefix(call: &Call, prefix: &str) -> Result<Self> {
+        let conditions = Conditions::parse(&call.request, prefix)?;
+        if call.operation.writes {
+            conditions.check_combination()?;
+        }
+        let tags = call.request.header_with("x-ms-if-tags", TagQuery::condition)?;
+        if tags.is_some() {
+            call.grant.require("t")?;
+        }
+        Ok(Self { lease: lease::id_in(&call.request, "x-ms-lease-id")?, conditions, tags })
+    }
+
+    fn check_tags(&self, blob: Option<&Blob>) -> Result<()> {
+        Code::ConditionNotMet
+            .unless(self.tags.as_ref().is_none_or(|query| blob.is_some_and(|blob| query.matches(&blob.tags))))
+    }
+
+    /// An `exclusive` operation needs the id of an active lease; any other is only checked if it sends one.
+    pub(crate) fn check_lease(&self, blob: Option<&Blob>, exclusive: bool, now: Time) -> Result<()> {
+        Status::of(blob.map_or(&None, |blob| &blob.lease), now).admit(self.lease, exclusive, &ON_BLOB)
+    }
+
+    pub(crate) fn check_read(&self, blob: &Blob, now: Time) -> Result<()> {
+        self.check_lease(Some(blob), false, now)?;
+        self.check_tags(Some(blob))?;
+        self.conditions.check_read(blob.modified)
+    }
+
+    /// The conditions of a write, without its lease.
+    pub(crate) fn check_conditions(&self, blob: Option<&Blob>) -> Result<()> {
+        self.conditions.check_write(blob.map(|blob| blob.modified))?;
+        self.check_tags(blob)
+    }
+
+    pub(crate) fn check_write(&self, blob: Option<&Blob>, now: Time) -> Result<()> {
+        self.check_lease(blob, true, now)?;
+        self.check_conditions(blob)
+    }
+}

@@ -1,0 +1,242 @@
+//! What becomes of a blob's past: snapshots, versions, and soft delete.
+
+use prost::Message;
+use smalt_rest::time::parse_iso;
+use smalt_rest::{Call, Code, Request, Result};
+use smalt_store::{Hold, Key, Time};
+
+use super::blob::{Blob, Deletion, Kind};
+use super::guards::Guards;
+use super::protection::Protection;
+use super::slot::Slot;
+
+/// Which of the blobs under a name is meant, in the order of a listing.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Moment {
+    Snapshot(i64),
+    Version(i64),
+    Current,
+}
+
+impl Moment {
+    pub(crate) fn parse(request: &Request) -> Result<Self> {
+        let time = |name| {
+            let sent = request.parameter(name).is_some_and(|value| !value.is_empty());
+            if sent { request.parameter_with(name, parse_iso) } else { Ok(None) }
+        };
+        match (time("snapshot")?, time("versionid")?) {
+            (Some(_), Some(_)) => {
+                Err(Code::InvalidQueryParameterValue.because("It names both a snapshot and a version."))
+            }
+            (Some(time), None) => Ok(Self::Snapshot(time.0)),
+            (None, Some(time)) => Ok(Self::Version(time.0)),
+            (None, None) => Ok(Self::Current),
+        }
+    }
+
+    /// Refuses a request for a snapshot or a version, which the operation cannot change.
+    pub(crate) fn require_current(request: &Request) -> Result<()> {
+        match ["snapshot", "versionid"]
+            .into_iter()
+            .find_map(|name| Some((name, request.parameter(name).filter(|value| !value.is_empty())?)))
+        {
+            Some((name, value)) => Err(Code::InvalidQueryParameterValue.for_parameter(name, value)),
+            None => Ok(()),
+        }
+    }
+
+    /// Where a blob stands once it is history.
+    pub(crate) fn of(blob: &Blob) -> Self {
+        blob.snapshot.map(Self::Snapshot).or(blob.version.map(Self::Version)).unwrap_or(Self::Current)
+    }
+
+    /// The first moment after this one.
+    pub(crate) fn next(self) -> Self {
+        match self {
+            Self::Snapshot(time) => Self::Snapshot(time + 1),
+            Self::Version(time) => Self::Version(time + 1),
+            Self::Current => self,
+        }
+    }
+
+    pub(super) fn after(self, key: Key) -> Key {
+        match self {
+            Self::Snapshot(time) => key.bytes(b"s").number(time.cast_unsigned()),
+            Self::Version(time) => key.bytes(b"v").number(time.cast_unsigned()),
+            Self::Current => key.bytes(b"~"),
+        }
+    }
+}
+
+/// A blob that a moment names.
+pub(crate) struct Found {
+    pub(crate) blob: Blob,
+    pub(crate) is_current: bool,
+}
+
+impl Slot<'_> {
+    fn has_versioning(&self) -> bool {
+        self.tenant.account.features.versioning
+    }
+
+    pub(crate) async fn past(&self, moment: Moment) -> Result<Option<Blob>> {
+        Ok(if self.entry.has_history() { self.tx.get(self.keys.past(self.entry.id, moment)).await? } else { None })
+    }
+
+    pub(crate) async fn history(&self) -> Result<Vec<Blob>> {
+        let rows = if self.entry.has_history() {
+            self.tx.all_rows(self.keys.history(self.entry.id)).await?
+        } else {
+            Vec::new()
+        };
+        rows.into_iter().map(|(_, value)| Ok(Blob::decode(value)?)).collect()
+    }
+
+    /// The blob of a moment, unless it is soft-deleted.
+    pub(crate) async fn find(&self, moment: Moment) -> Result<Found> {
+        let is_meant = |blob: &&Blob| moment == Moment::Current || moment == Moment::of(blob);
+        if let Some(blob) = self.entry.live().filter(is_meant) {
+            return Ok(Found { blob: blob.clone(), is_current: true });
+        }
+        let past = if moment == Moment::Current { None } else { self.past(moment).await? };
+        Ok(Found { blob: past.filter(|blob| blob.deletion.is_none()).ok_or(Code::BlobNotFound)?, is_current: false })
+    }
+
+    /// Stores a change to what [`Self::find`] gave.
+    pub(crate) fn put_back(&mut self, found: &Found) {
+        if found.is_current {
+            self.put(&found.blob);
+        } else {
+            self.tx.put(self.keys.past(self.entry.id, Moment::of(&found.blob)), &found.blob);
+        }
+    }
+
+    fn count_of(&mut self, blob: &Blob) -> &mut u64 {
+        match blob {
+            Blob { deletion: Some(_), .. } => &mut self.entry.deleted,
+            Blob { snapshot: Some(_), .. } => &mut self.entry.snapshots,
+            _ => &mut self.entry.versions,
+        }
+    }
+
+    /// Adds a blob, which has a snapshot time or a version, to the history.
+    pub(crate) fn remember(&mut self, blob: Blob) {
+        *self.count_of(&blob) += 1;
+        blob.deletion.inspect(|deletion| self.expire_at(Time(deletion.expires)));
+        self.tx.put(self.keys.past(self.entry.id, Moment::of(&blob)), &Blob { lease: None, ..blob });
+    }
+
+    /// Takes a blob out of the history. Its hold is now the caller's.
+    pub(crate) fn forget(&mut self, blob: &Blob) {
+        *self.count_of(blob) -= 1;
+        self.tx.delete(self.keys.past(self.entry.id, Moment::of(blob)));
+    }
+
+    pub(crate) fn deletes_for_good(&self) -> bool {
+        self.soft_delete_days.is_none()
+    }
+
+    fn deletion(&self) -> Option<Deletion> {
+        self.soft_delete_days.map(|days| Deletion::new(self.now, days))
+    }
+
+    /// Deletes a snapshot or a previous version.
+    pub(crate) fn delete_past(&mut self, blob: Blob) -> Result<()> {
+        blob.protection.check_delete(self.now)?;
+        self.forget(&blob);
+        match self.deletion() {
+            None => self.tx.release(blob.hold),
+            deletion => self.remember(Blob { deletion, ..blob }),
+        }
+        Ok(())
+    }
+
+    /// Deletes the current blob.
+    pub(crate) fn delete_current(&mut self) -> Result<()> {
+        let blob = self.live()?.clone();
+        blob.protection.check_delete(self.now)?;
+        self.entry.blob = None;
+        match self.deletion() {
+            _ if self.has_versioning() => self.remember_version(blob),
+            None => self.tx.release(blob.hold),
+            Some(deletion) => {
+                self.expire_at(Time(deletion.expires));
+                self.put(&Blob { deletion: Some(deletion), lease: None, ..blob });
+            }
+        }
+        Ok(())
+    }
+
+    /// A blob from before versioning gets its version now.
+    fn remember_version(&mut self, blob: Blob) {
+        self.remember(Blob { version: blob.version.or(Some(blob.modified)), ..blob });
+    }
+
+    /// Another hold on a blob's content, which later writes to the blob do not change. An append blob's list is
+    /// shared, since appends go beyond the length that the hold has.
+    pub(crate) async fn freeze(&self, blob: &Blob) -> Result<Hold> {
+        let content = blob.hold.content;
+        Ok(if blob.kind() == Kind::Page { self.tx.fork(&content).await? } else { self.tx.hold(content) })
+    }
+
+    /// With versioning, keeps the current blob as a previous version, and makes `next` a new one.
+    pub(crate) async fn begin_version(&mut self, next: &mut Blob) -> Result<()> {
+        if self.has_versioning() {
+            let old = self.live()?.clone();
+            self.remember_version(Blob { hold: self.freeze(&old).await?, ..old });
+            (next.version, next.protection) = (Some(self.stamp().max(next.modified)), Protection::default());
+        }
+        Ok(())
+    }
+
+    /// Whether a call may put a whole new blob of this kind under the name.
+    pub(crate) fn check_replace(&self, call: &Call, guards: &Guards, kind: Kind) -> Result<()> {
+        let old = self.entry.live();
+        guards.check_lease(old, true, self.now)?;
+        Code::BlobAlreadyExists.unless(old.is_none() || !guards.conditions.only_creates())?;
+        guards.check_conditions(old)?;
+        let Some(old) = old else { return Ok(()) };
+        Code::UnauthorizedBlobOverwrite.unless(call.grant.permits("w"))?;
+        old.require(kind)?;
+        if self.has_versioning() { Ok(()) } else { old.protection.check_change() }
+    }
+
+    /// Makes `new` the current blob, with what it inherits from the old one, and returns it so.
+    pub(crate) async fn replace(&mut self, mut new: Blob) -> Result<Blob> {
+        let stamp = self.stamp();
+        (new.created, new.modified, new.replaced, new.accessed) = (stamp, stamp, stamp, stamp);
+        new.version = self.has_versioning().then_some(stamp);
+        new.lease = self.lasting_lease();
+        if let Some(old) = self.entry.live().filter(|_| !self.has_versioning()) {
+            new.created = old.created;
+            if !new.tiering.is_set() && new.kind() == Kind::Block && !old.tiering.at(self.now).is_archived() {
+                new.tiering = old.tiering;
+            }
+        }
+        if let Some(old) = self.entry.blob.take().map(|old| *old) {
+            match old.deletion.or(self.deletion()) {
+                _ if self.has_versioning() && old.deletion.is_none() => self.remember_version(old),
+                None => self.tx.release(old.hold),
+                deletion => self.remember(Blob { deletion, snapshot: Some(stamp), version: None, ..old }),
+            }
+        }
+        self.discard_staged_blocks().await?;
+        if new.protection.ends().is_some() {
+            self.index_protection(&new);
+        }
+        self.put(&new);
+        Ok(new)
+    }
+
+    /// Records until when a blob keeps its container from being deleted.
+    pub(crate) fn index_protection(&self, blob: &Blob) {
+        let moment = blob.snapshot.map_or(Moment::Version(blob.version.unwrap_or(blob.modified)), Moment::Snapshot);
+        let row = moment.after(self.keys.protections().number(self.entry.id));
+        match blob.protection.ends() {
+            Some(ends) => self.tx.put(row, &ends),
+            None => self.tx.delete(row),
+        }
+        // Rewriting the container makes a delete that has already looked at these rows look again.
+        self.tx.put(self.tenant.parent_key(&self.container.name), &self.container);
+    }
+}

@@ -1,0 +1,83 @@
+//! Where the Blob service keeps things. This is the one place that turns a blob's name into a key.
+//!
+//! | Under a container's prefix | Value |
+//! |---|---|
+//! | `n` name | the name's [`Entry`], with its current blob |
+//! | `h` entry id, moment | a snapshot or a previous version: a [`Blob`] |
+//! | `u` entry id, block id | the [`Hold`] of an uncommitted block |
+//! | `t` tag key, tag value, name | all tags of that current blob |
+//! | `w` entry id, moment | until when that blob is protected |
+//!
+//! | Under the account's prefix | Value |
+//! |---|---|
+//! | `d` name, time | a soft-deleted container |
+//! | `x` time, ... | something that expires at this time |
+
+use prost::Message;
+use smalt_rest::Result;
+use smalt_store::{Hold, Key, KeyRange, Store, Time, Transaction};
+
+use super::blob::{Blob, Entry};
+use super::history::Moment;
+
+/// The keys of one container.
+#[derive(Clone)]
+pub(crate) struct Keys(pub(crate) Key);
+
+impl Keys {
+    fn kind(&self, tag: u8) -> Key {
+        self.0.clone().bytes(&[tag])
+    }
+
+    pub(crate) fn names(&self) -> Key {
+        self.kind(b'n')
+    }
+
+    pub(crate) fn entry(&self, name: &str) -> Key {
+        self.names().text(name)
+    }
+
+    pub(crate) fn history(&self, entry: u64) -> KeyRange {
+        self.kind(b'h').number(entry).prefix_range()
+    }
+
+    pub(crate) fn past(&self, entry: u64, moment: Moment) -> Key {
+        moment.after(self.kind(b'h').number(entry))
+    }
+
+    pub(crate) fn blocks(&self, entry: u64) -> Key {
+        self.kind(b'u').number(entry)
+    }
+
+    pub(crate) fn tagged(&self, key: &str) -> Key {
+        self.kind(b't').text(key)
+    }
+
+    pub(crate) fn protections(&self) -> Key {
+        self.kind(b'w')
+    }
+}
+
+pub(crate) fn deleted_containers(store: &Store) -> Key {
+    store.key(b'd')
+}
+
+pub(crate) fn deleted_container(store: &Store, name: &str, deleted: Time) -> Key {
+    deleted_containers(store).text(name).number(deleted.0.cast_unsigned())
+}
+
+pub(crate) fn due_at(store: &Store, time: Time) -> Key {
+    store.key(b'x').number(time.0.cast_unsigned())
+}
+
+/// Releases the content of one row of a deleted container.
+pub(crate) fn release(tx: &Transaction, key: &[u8], value: &[u8]) -> Result<()> {
+    let hold = match key.first() {
+        Some(b'n') => Entry::decode(value)?.blob.map(|blob| blob.hold),
+        Some(b'h') => Some(Blob::decode(value)?.hold),
+        Some(b'u') => Some(Hold::decode(value)?),
+        _ => None,
+    };
+    hold.into_iter().for_each(|hold| tx.release(hold));
+    Ok(())
+}

@@ -1,0 +1,167 @@
+//! Access tiers: those of block blobs, with the archive and its rehydration, and those of premium page blobs.
+
+use std::time::Duration;
+
+use prost::{Enumeration, Message};
+use smalt_rest::{Code, Request, Result};
+use smalt_store::Time;
+
+use super::blob::{Blob, Kind};
+
+/// Azure takes hours. These are long enough to be seen, and short enough to wait for.
+const REHYDRATION: Duration = Duration::from_secs(60);
+const URGENT_REHYDRATION: Duration = Duration::from_secs(10);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Enumeration)]
+pub(crate) enum Tier {
+    Hot = 0,
+    Cool = 1,
+    Cold = 2,
+    Archive = 3,
+    P4 = 4,
+    P6 = 6,
+    P10 = 10,
+    P15 = 15,
+    P20 = 20,
+    P30 = 30,
+    P40 = 40,
+    P50 = 50,
+    P60 = 60,
+    P70 = 70,
+    P80 = 80,
+}
+
+const BLOCK_TIERS: [Tier; 4] = [Tier::Hot, Tier::Cool, Tier::Cold, Tier::Archive];
+
+/// Each holds twice as much as the one before, from 32 GiB.
+const PAGE_TIERS: [Tier; 11] = {
+    use Tier::*;
+    [P4, P6, P10, P15, P20, P30, P40, P50, P60, P70, P80]
+};
+
+impl Tier {
+    fn holds(self, length: u64) -> bool {
+        PAGE_TIERS.iter().position(|&tier| tier == self).is_none_or(|step| length <= (32 << 30) << step)
+    }
+}
+
+impl std::fmt::Display for Tier {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        std::fmt::Debug::fmt(self, formatter)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Message)]
+pub(crate) struct Tiering {
+    /// `None` until one is set.
+    #[prost(enumeration = "Tier", optional, tag = "1")]
+    tier: Option<i32>,
+    #[prost(sfixed64, optional, tag = "2")]
+    pub(crate) changed: Option<i64>,
+    #[prost(message, optional, tag = "3")]
+    pub(crate) rehydration: Option<Rehydration>,
+}
+
+#[derive(Clone, Copy, PartialEq, Message)]
+pub(crate) struct Rehydration {
+    #[prost(enumeration = "Tier", tag = "1")]
+    target: i32,
+    #[prost(bool, tag = "2")]
+    urgent: bool,
+    #[prost(sfixed64, tag = "3")]
+    ends: i64,
+}
+
+impl Rehydration {
+    pub(crate) fn status(self) -> String {
+        format!("rehydrate-pending-to-{}", self.target()).to_ascii_lowercase()
+    }
+
+    pub(crate) fn priority(self) -> &'static str {
+        if self.urgent { "High" } else { "Standard" }
+    }
+}
+
+impl Tiering {
+    /// As it is at a time, by which a rehydration may have ended.
+    pub(crate) fn at(self, now: Time) -> Self {
+        match self.rehydration {
+            Some(done) if done.ends <= now.0 => {
+                Self { tier: Some(done.target), changed: Some(done.ends), rehydration: None }
+            }
+            _ => self,
+        }
+    }
+
+    pub(crate) fn is_archived(self) -> bool {
+        self.tier() == Tier::Archive
+    }
+
+    pub(crate) fn is_set(self) -> bool {
+        self.tier.is_some()
+    }
+
+    pub(crate) fn check_resize(self, length: u64) -> Result<()> {
+        Code::ContentLengthLargerThanTierLimit.unless(self.tier().holds(length))
+    }
+}
+
+impl Blob {
+    /// The tier that the blob reports, if its kind has tiers in this kind of account.
+    pub(crate) fn tier(&self, premium: bool, now: Time) -> Option<Tier> {
+        let tiering = self.tiering.at(now);
+        match (self.kind(), premium) {
+            (Kind::Block, false) => Some(tiering.tier()),
+            (Kind::Page, true) if tiering.is_set() => Some(tiering.tier()),
+            (Kind::Page, true) => PAGE_TIERS.into_iter().find(|tier| *tier >= Tier::P10 && tier.holds(self.length())),
+            _ => None,
+        }
+    }
+}
+
+/// The tier that a request asks for.
+#[derive(Clone, Copy)]
+pub(crate) struct TierChange {
+    tier: Tier,
+    urgent: bool,
+}
+
+impl TierChange {
+    pub(crate) fn parse(request: &Request) -> Result<Option<Self>> {
+        let named = |name: &str| {
+            BLOCK_TIERS.into_iter().chain(PAGE_TIERS).find(|tier| tier.to_string().eq_ignore_ascii_case(name))
+        };
+        let priority = |name: &str| ["Standard", "High"].iter().position(|known| known.eq_ignore_ascii_case(name));
+        let urgent = request.header_with("x-ms-rehydrate-priority", priority)? == Some(1);
+        Ok(request.header_with("x-ms-access-tier", named)?.map(|tier| Self { tier, urgent }))
+    }
+
+    pub(crate) fn is_archive(self) -> bool {
+        self.tier == Tier::Archive
+    }
+
+    /// Moves a blob to the tier, or out of the archive towards it.
+    pub(crate) fn apply(self, blob: &mut Blob, premium: bool, now: Time) -> Result<()> {
+        let Self { tier, urgent } = self;
+        if blob.tier(premium, now).is_none_or(|current| BLOCK_TIERS.contains(&current) != BLOCK_TIERS.contains(&tier)) {
+            return Err(Code::InvalidHeaderValue.for_header("x-ms-access-tier", &tier.to_string()));
+        }
+        Code::BlobTierInadequateForContentLength.unless(tier.holds(blob.length()))?;
+        let old = blob.tiering.at(now);
+        Code::CannotChangeToLowerTier.unless(blob.kind() == Kind::Block || tier >= old.tier())?;
+        Code::BlobBeingRehydrated.unless(old.rehydration.is_none_or(|pending| pending.target() == tier))?;
+        blob.tiering = if old.is_archived() && tier != Tier::Archive {
+            let ends = (now + if urgent { URGENT_REHYDRATION } else { REHYDRATION }).0;
+            let asked = Rehydration { target: tier.into(), urgent, ends };
+            let hastened = |pending: Rehydration| Rehydration {
+                urgent: urgent || pending.urgent,
+                ends: ends.min(pending.ends),
+                ..asked
+            };
+            Tiering { rehydration: Some(old.rehydration.map_or(asked, hastened)), changed: Some(now.0), ..old }
+        } else {
+            Tiering { tier: Some(tier.into()), changed: Some(now.0), rehydration: None }
+        };
+        Ok(())
+    }
+}

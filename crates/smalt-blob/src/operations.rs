@@ -1,0 +1,141 @@
+//! The Blob service and its operation table.
+
+use std::time::Duration;
+
+use smalt_rest::PublicAccess::{Items, Listing};
+use smalt_rest::{Access, Code, Envelope, Level, Limit, Operation, ParentKind, Request, Route, Service, SharedKeyForm};
+use smalt_rest::{handler, stats};
+
+use crate::model::{expiry, keys};
+use crate::ops::{account, append, batch, blocks, containers, copy, delete, find, list, pages, properties, put, read};
+use crate::wire::path::{self, ACCOUNT, BLOB, CONTAINER};
+use crate::wire::sas;
+
+pub static SERVICE: Service = Service {
+    name: "Blob",
+    operations: OPERATIONS,
+    resolve: path::resolve,
+    envelope: |_| Envelope::Xml,
+    shared_key: SharedKeyForm::Full,
+    sas_scope: sas::scope,
+    parent: ParentKind {
+        not_found: Code::ContainerNotFound,
+        already_exists: Code::ContainerAlreadyExists,
+        being_deleted: Code::ContainerBeingDeleted,
+        permissions: "racwdxyltfmeopi",
+        release: keys::release,
+    },
+    refused_headers: &[
+        ("x-ms-encryption-key", "A customer-provided key"),
+        ("x-ms-encryption-key-sha256", "A customer-provided key"),
+        ("x-ms-source-encryption-key", "A customer-provided key"),
+        ("x-ms-encryption-scope", "An encryption scope"),
+        ("x-ms-default-encryption-scope", "An encryption scope"),
+        ("x-ms-previous-snapshot-url", "A difference between managed disks"),
+        ("x-ms-expiry-option", "Blob expiry"),
+    ],
+    upkeep: Some(|tenant| Box::pin(expiry::run(tenant))),
+};
+
+const GET: &[&str] = &["GET"];
+const GET_HEAD: &[&str] = &["GET", "HEAD"];
+const PUT: &[&str] = &["PUT"];
+const POST: &[&str] = &["POST"];
+
+const DOWNLOAD: Limit = Limit::PerMegabyte(Duration::from_secs(2 * 60));
+const UPLOAD: Limit = Limit::PerMegabyte(Duration::from_secs(10 * 60));
+const BLOCK_LIST: Limit = Limit::Fixed(Duration::from_secs(60));
+const BATCH: Limit = Limit::Fixed(Duration::from_secs(120));
+
+const fn service(methods: &'static [&'static str], restype: &'static str, comp: &'static str) -> Route {
+    Route::new(methods, Level::SERVICE, restype, comp)
+}
+
+const fn container(methods: &'static [&'static str], comp: &'static str) -> Route {
+    Route::new(methods, CONTAINER, "container", comp)
+}
+
+const fn blob(methods: &'static [&'static str], comp: &'static str) -> Route {
+    Route::new(methods, BLOB, "", comp)
+}
+
+const fn from_url(comp: &'static str) -> Route {
+    blob(PUT, comp).when(|request| request.has("x-ms-copy-source"))
+}
+
+/// Any SAS that has these permissions on the blob.
+const fn sas(permissions: &'static str) -> Access {
+    Access::any_sas("o", permissions)
+}
+
+fn is_synchronous_copy(request: &Request) -> bool {
+    request.has("x-ms-copy-source") && request.flag("x-ms-requires-sync").is_ok_and(|flag| flag == Some(true))
+}
+
+fn is_put_from_url(request: &Request) -> bool {
+    request.has("x-ms-copy-source") && request.has("x-ms-blob-type")
+}
+
+#[rustfmt::skip]
+const OPERATIONS: &[Operation] = &[
+    Operation::reads("List Containers", service(GET, "", "list"), Access::account("s", "l"), handler!(containers::list)),
+    Operation::reads("Get Blob Service Properties", service(GET, "service", "properties"), Access::account("s", "r"), handler!(account::get_properties)),
+    Operation::writes("Set Blob Service Properties", service(PUT, "service", "properties"), Access::account("s", "w"), handler!(account::set_properties)),
+    Operation::reads("Get Blob Service Stats", service(GET, "service", "stats"), Access::account("s", "r"), handler!(stats::get)),
+    Operation::reads("Get Account Information", Route::new(GET_HEAD, ACCOUNT, "account", "properties"), Access::any_sas("sco", "r|a|c|w|d|l"), handler!(account::information)),
+    Operation::reads("Find Blobs by Tags", service(GET, "", "blobs"), Access::account("so", "f"), handler!(find::by_tags)),
+    Operation::writes("Blob Batch", service(POST, "", "batch"), Access::BY_PARTS, handler!(batch::run)).limit(BATCH),
+    Operation::not_built("Get User Delegation Key", service(POST, "service", "userdelegationkey")),
+
+    Operation::writes("Create Container", container(PUT, ""), Access::account("c", "c|w"), handler!(containers::create)),
+    Operation::reads("Get Container Properties", container(GET_HEAD, ""), Access::account("c", "r").public(Listing), handler!(containers::get_properties)),
+    Operation::writes("Delete Container", container(&["DELETE"], ""), Access::account("c", "d"), handler!(containers::delete)),
+    Operation::writes("Restore Container", container(PUT, "undelete"), Access::account("c", "w"), handler!(containers::restore)),
+    Operation::reads("Get Container Metadata", container(GET_HEAD, "metadata"), Access::account("c", "r").public(Listing), handler!(containers::get_metadata)),
+    Operation::writes("Set Container Metadata", container(PUT, "metadata"), Access::account("c", "w"), handler!(containers::set_metadata)),
+    Operation::reads("Get Container ACL", container(GET_HEAD, "acl"), Access::OWNER, handler!(containers::get_acl)),
+    Operation::writes("Set Container ACL", container(PUT, "acl"), Access::OWNER, handler!(containers::set_acl)),
+    Operation::writes("Lease Container", container(PUT, "lease"), Access::account("c", "w|d"), handler!(containers::lease)),
+    Operation::reads("List Blobs", container(GET, "list"), Access::any_sas("c", "l").public(Listing), handler!(list::blobs)),
+    Operation::reads("Find Blobs by Tags in Container", container(GET, "blobs"), Access::any_sas("co", "f"), handler!(find::by_tags)),
+    Operation::writes("Blob Batch in Container", container(POST, "batch"), Access::BY_PARTS, handler!(batch::run)).limit(BATCH),
+    Operation::not_built("Rename Container", container(PUT, "rename")),
+
+    Operation::reads("Get Blob", blob(GET, ""), sas("r").public(Items), handler!(read::content)).limit(DOWNLOAD),
+    Operation::reads("Get Blob Properties", blob(&["HEAD"], ""), sas("r").public(Items), handler!(read::properties)),
+    Operation::writes("Copy Blob From URL", blob(PUT, "").when(is_synchronous_copy), sas("c|w"), handler!(copy::from_url)).limit(UPLOAD),
+    Operation::writes("Put Blob From URL", blob(PUT, "").when(is_put_from_url), sas("c|w"), handler!(put::from_url)).limit(UPLOAD),
+    Operation::writes("Copy Blob", from_url(""), sas("c|w"), handler!(copy::blob)),
+    Operation::writes("Put Blob", blob(PUT, ""), sas("c|w"), handler!(put::blob)).limit(UPLOAD),
+    Operation::writes("Abort Copy Blob", blob(PUT, "copy"), sas("w"), handler!(copy::abort)),
+    Operation::writes("Delete Blob", blob(&["DELETE"], ""), sas("d|x|y"), handler!(delete::blob)),
+    Operation::writes("Undelete Blob", blob(PUT, "undelete"), sas("w"), handler!(delete::undo)),
+    Operation::writes("Set Blob Properties", blob(PUT, "properties"), sas("w"), handler!(properties::set)),
+    Operation::reads("Get Blob Metadata", blob(GET_HEAD, "metadata"), sas("r").public(Items), handler!(read::metadata)),
+    Operation::writes("Set Blob Metadata", blob(PUT, "metadata"), sas("w"), handler!(properties::set_metadata)),
+    Operation::reads("Get Blob Tags", blob(GET, "tags"), sas("t"), handler!(read::tags)),
+    Operation::writes("Set Blob Tags", blob(PUT, "tags"), sas("t"), handler!(properties::set_tags)),
+    Operation::writes("Set Blob Tier", blob(PUT, "tier"), sas("w"), handler!(properties::set_tier)),
+    Operation::writes("Lease Blob", blob(PUT, "lease"), sas("w|d"), handler!(properties::lease)),
+    Operation::writes("Snapshot Blob", blob(PUT, "snapshot"), sas("c|w"), handler!(properties::snapshot)),
+    Operation::writes("Set Blob Immutability Policy", blob(PUT, "immutabilityPolicies"), sas("i"), handler!(properties::set_policy)),
+    Operation::writes("Delete Blob Immutability Policy", blob(&["DELETE"], "immutabilityPolicies"), sas("i"), handler!(properties::delete_policy)),
+    Operation::writes("Set Blob Legal Hold", blob(PUT, "legalhold"), sas("i"), handler!(properties::set_legal_hold)),
+
+    Operation::writes("Put Block From URL", from_url("block"), sas("c|w"), handler!(blocks::put)).limit(UPLOAD),
+    Operation::writes("Put Block", blob(PUT, "block"), sas("c|w"), handler!(blocks::put)).limit(UPLOAD),
+    Operation::writes("Put Block List", blob(PUT, "blocklist"), sas("c|w"), handler!(blocks::commit)).limit(BLOCK_LIST),
+    Operation::reads("Get Block List", blob(GET, "blocklist"), sas("r").public(Items), handler!(blocks::list)).limit(DOWNLOAD),
+
+    Operation::writes("Append Block From URL", from_url("appendblock"), sas("a|w"), handler!(append::block)).limit(UPLOAD),
+    Operation::writes("Append Block", blob(PUT, "appendblock"), sas("a|w"), handler!(append::block)).limit(UPLOAD),
+    Operation::writes("Append Blob Seal", blob(PUT, "seal"), sas("w"), handler!(append::seal)),
+
+    Operation::writes("Put Page From URL", from_url("page"), sas("w"), handler!(pages::put)).limit(UPLOAD),
+    Operation::writes("Put Page", blob(PUT, "page"), sas("w"), handler!(pages::put)).limit(UPLOAD),
+    Operation::reads("Get Page Ranges", blob(GET, "pagelist"), sas("r").public(Items), handler!(pages::ranges)).limit(DOWNLOAD),
+
+    Operation::not_built("Incremental Copy Blob", blob(PUT, "incrementalcopy")),
+    Operation::not_built("Query Blob Contents", blob(POST, "query")),
+    Operation::not_built("Set Blob Expiry", blob(PUT, "expiry")),
+];

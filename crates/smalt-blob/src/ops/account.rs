@@ -1,0 +1,40 @@
+//! Operations on the account as a whole.
+
+use smalt_rest::properties::{self, Properties, Retention};
+use smalt_rest::{Call, Response, Result};
+
+use crate::model::slot::soft_delete_days;
+use crate::wire::describe::Describe;
+
+pub(crate) async fn get_properties(call: &Call) -> Result<Response> {
+    let properties = call.tenant.properties().await?;
+    let days = soft_delete_days(&call.tenant, &properties).map(u32::cast_signed);
+    let retention = Retention { enabled: days.is_some(), days, ..properties.delete_retention.unwrap_or_default() };
+    Ok(properties.reply(|xml| {
+        if call.version.since("2017-07-29") {
+            xml.element("DeleteRetentionPolicy", |xml| {
+                retention.write(xml);
+                xml.optional(
+                    "AllowPermanentDelete",
+                    call.version.since("2020-02-10").then_some(retention.allow_permanent_delete),
+                );
+            });
+        }
+        if call.version.since("2018-03-28") {
+            xml.element("StaticWebsite", |xml| properties.static_website.clone().unwrap_or_default().write(xml));
+        }
+        xml.optional("DefaultServiceVersion", properties.default_version.as_ref());
+    }))
+}
+
+pub(crate) async fn set_properties(call: &Call) -> Result<Response> {
+    let sent = Properties::read(call).await?;
+    call.store().transact(properties::key(call.store()), async |tx| sent.apply(&tx).await).await?;
+    Ok(Response::accepted())
+}
+
+pub(crate) async fn information(call: &Call) -> Result<Response> {
+    let sku = if call.tenant.account.features.premium { "Premium_LRS" } else { "Standard_RAGRS" };
+    let response = Response::ok().header("x-ms-sku-name", sku).header("x-ms-account-kind", "StorageV2");
+    Ok(Describe::new(call, response).since("2019-07-07", "x-ms-is-hns-enabled", Some(false)).done())
+}

@@ -1,0 +1,57 @@
+//! Blob Batch: requests that are authorized, run and answered one by one.
+
+use bytes::Bytes;
+use smalt_rest::multipart::{self, Part, Writer};
+use smalt_rest::{Call, Code, Credentials, Error, Request, Response, Result, random_uuid};
+
+const REQUESTS: usize = 256;
+const BODY_BYTES: u64 = 4 << 20;
+const OPERATIONS: [&str; 2] = ["Delete Blob", "Set Blob Tier"];
+
+pub(crate) async fn run(call: &Call) -> Result<Response> {
+    let boundary = call.request.header_with("Content-Type", |sent| multipart::boundary(sent).map(String::from))?;
+    let boundary = boundary.ok_or_else(|| Error::missing_header("Content-Type"))?;
+    let body = call.read_body(BODY_BYTES).await?;
+
+    let mut reply = Writer::new(format!("batchresponse_{}", random_uuid(call.tenant.env())));
+    let mut add = |id: Option<&str>, result: Result<Response>| {
+        let response = result
+            .unwrap_or_else(|error| call.render(error))
+            .header("x-ms-request-id", call.id)
+            .header("x-ms-version", call.version);
+        reply.response(id.map(|id| ("Content-ID", id)).as_slice(), &response);
+    };
+    match parse(call, &body, &boundary) {
+        Ok(parts) => {
+            for (part, request, body) in parts {
+                add(part.header("content-id"), call.deadline.bound(run_part(call, request, body)).await);
+            }
+        }
+        Err(error) if error.code() == Code::ExceedsMaxBatchRequestCount => return Err(error),
+        // Azure reports a batch that it cannot run as the batch's only part.
+        Err(error) => add(None, Err(error)),
+    }
+    Ok(reply.into_response())
+}
+
+fn parse(call: &Call, body: &Bytes, boundary: &str) -> Result<Vec<(Part, Request, Bytes)>> {
+    let parts = multipart::split(body, boundary, REQUESTS + 1)?;
+    Code::ExceedsMaxBatchRequestCount.unless(parts.len() <= REQUESTS)?;
+    let with_request = |part: Part| part.request(call.request.peer).map(|(request, body)| (part, request, body));
+    let parts = parts.into_iter().map(with_request).collect::<Result<Vec<_>>>()?;
+    let (_, first, _) = parts.first().ok_or_else(|| Code::InvalidInput.because("The batch is empty."))?;
+    Code::AllBatchSubRequestsShouldBeSameApi
+        .unless(parts.iter().all(|(_, request, _)| request.method == first.method))?;
+    Ok(parts)
+}
+
+async fn run_part(call: &Call, request: Request, body: Bytes) -> Result<Response> {
+    let part = call.part(request, body, Credentials::Own).await?;
+    if !OPERATIONS.contains(&part.operation.name) {
+        return Err(Code::InvalidInput.because("A batch may hold only Delete Blob or Set Blob Tier."));
+    }
+    if !call.resource.parent.is_empty() && call.resource.parent != part.resource.parent {
+        return Err(Code::InvalidInput.because("A container's batch may name only blobs in that container."));
+    }
+    part.run().await
+}

@@ -1,0 +1,237 @@
+//! Operations on containers.
+
+use prost::Message;
+use smalt_rest::listing::{Listing, records};
+use smalt_rest::metadata::Metadata;
+use smalt_rest::{Call, Code, Error, Parent, PublicAccess, Response, Result, policy};
+use smalt_store::{Step, Time, Transaction, Visitor};
+
+use crate::model::blob::Deletion;
+use crate::model::conditions::Conditions;
+use crate::model::container::{self, DeletedContainer};
+use crate::model::expiry::Due;
+use crate::model::keys::{self, Keys};
+use crate::model::lease::{self, Action, ON_CONTAINER, Status};
+use crate::model::protection::refuse_until;
+use crate::wire::describe::Describe;
+use crate::wire::listed::{Lister, public_access};
+
+const PUBLIC_ACCESS: &str = "x-ms-blob-public-access";
+
+fn asked_access(call: &Call) -> Result<PublicAccess> {
+    let level = |name: &str| match name.to_ascii_lowercase().as_str() {
+        "blob" => Some(PublicAccess::Items),
+        "container" => Some(PublicAccess::Listing),
+        _ => None,
+    };
+    Ok(call.request.header_with(PUBLIC_ACCESS, level)?.unwrap_or_default())
+}
+
+/// Checks the request's lease id, which only an `exclusive` operation must have.
+fn check_lease(call: &Call, container: &Parent, exclusive: bool) -> Result<()> {
+    let sent = lease::id_in(&call.request, "x-ms-lease-id")?;
+    Status::of(&container::lease(container)?, call.tenant.now()).admit(sent, exclusive, &ON_CONTAINER)
+}
+
+fn check_conditions(call: &Call, container: &Parent) -> Result<()> {
+    let conditions = Conditions::parse(&call.request, "")?;
+    if conditions.has_etags() {
+        return Err(Code::UnsupportedHeader.because("Containers take conditions on dates, but not on ETags."));
+    }
+    conditions.check_write(Some(container.modified))
+}
+
+async fn get(call: &Call) -> Result<Parent> {
+    let container = call.tenant.find_parent(&call.resource.parent).await?.ok_or(Code::ContainerNotFound)?;
+    check_lease(call, &container, false)?;
+    Ok(container)
+}
+
+async fn modify(call: &Call, change: impl Fn(&mut Parent)) -> Result<Response> {
+    let rule = |container: &mut Parent| {
+        check_lease(call, container, false)?;
+        check_conditions(call, container)?;
+        change(container);
+        container.modified = call.tenant.env().stamp_after(Time(container.modified)).0;
+        Ok(())
+    };
+    let (container, ()) = call.tenant.change_parent(&call.resource.parent, rule).await?;
+    Ok(Describe::new(call, Response::ok()).modified(container.modified).done())
+}
+
+pub(crate) async fn create(call: &Call) -> Result<Response> {
+    let mut container =
+        Parent { metadata: Metadata::read(&call.request)?, ..call.tenant.new_parent(&call.resource.parent) };
+    container.set_public(asked_access(call)?);
+    call.tenant.create_parent(&container).await?;
+    Ok(Describe::new(call, Response::created()).modified(container.modified).done())
+}
+
+pub(crate) async fn get_properties(call: &Call) -> Result<Response> {
+    let container = get(call).await?;
+    Ok(Describe::new(call, Response::ok().metadata(&container.metadata))
+        .modified(container.modified)
+        .lease(Status::of(&container::lease(&container)?, call.tenant.now()))
+        .since("2016-05-31", PUBLIC_ACCESS, public_access(&container))
+        .since("2017-11-09", "x-ms-has-immutability-policy", Some(false))
+        .since("2017-11-09", "x-ms-has-legal-hold", Some(false))
+        .since("2019-07-07", "x-ms-default-encryption-scope", Some("$account-encryption-key"))
+        .since("2019-07-07", "x-ms-deny-encryption-scope-override", Some(false))
+        .since("2020-06-12", "x-ms-immutable-storage-with-versioning-enabled", Some(false))
+        .done())
+}
+
+pub(crate) async fn get_metadata(call: &Call) -> Result<Response> {
+    let container = get(call).await?;
+    Ok(Describe::new(call, Response::ok().metadata(&container.metadata)).modified(container.modified).done())
+}
+
+pub(crate) async fn set_metadata(call: &Call) -> Result<Response> {
+    let metadata = Metadata::read(&call.request)?;
+    modify(call, |container| container.metadata = metadata.clone()).await
+}
+
+pub(crate) async fn get_acl(call: &Call) -> Result<Response> {
+    let container = get(call).await?;
+    let response =
+        Response::ok().xml(policy::document(&container.policies)).optional(PUBLIC_ACCESS, public_access(&container));
+    Ok(Describe::new(call, response).modified(container.modified).done())
+}
+
+pub(crate) async fn set_acl(call: &Call) -> Result<Response> {
+    let (access, policies) = (asked_access(call)?, policy::read(call).await?);
+    modify(call, |container| (container.public, container.policies) = (access.into(), policies.clone())).await
+}
+
+pub(crate) async fn lease(call: &Call) -> Result<Response> {
+    let action = Action::parse(call)?;
+    let rule = |container: &mut Parent| {
+        check_conditions(call, container)?;
+        let (lease, response) = action.apply(&container::lease(container)?, call.tenant.now())?;
+        container::set_lease(container, lease);
+        Ok(response)
+    };
+    let (container, response) = call.tenant.change_parent(&call.resource.parent, rule).await?;
+    Ok(Describe::new(call, response).modified(container.modified).done())
+}
+
+pub(crate) async fn delete(call: &Call) -> Result<Response> {
+    let (tenant, name) = (&call.tenant, &call.resource.parent);
+    let check = async |tx: Transaction, container: Parent| {
+        check_lease(call, &container, true)?;
+        check_conditions(call, &container)?;
+        let protections = Keys(tenant.items(container.id)).protections().prefix_range();
+        refuse_until(
+            tx.scan(vec![protections], Protected { now: tenant.now(), until: None }).await?.until,
+            tenant.now(),
+        )
+    };
+    let Some(days) = tenant.account.features.container_soft_delete_days else {
+        return tenant.delete_parent(name, check).await.map(|()| Response::accepted());
+    };
+    let set_aside = async |tx: Transaction| {
+        let mut container = tenant.parent(&tx, name).await?;
+        check(tx.clone(), container.clone()).await?;
+        container::set_lease(&mut container, None);
+        let deleted = DeletedContainer { container, deletion: Deletion::new(tenant.env().stamp(), days) };
+        let due = Due::container(&deleted);
+        tx.delete(tenant.parent_key(name));
+        tx.put(keys::deleted_container(call.store(), name, Time(deleted.deletion.time)), &deleted);
+        tx.put(due.key(call.store(), Time(deleted.deletion.expires)), &due);
+        Ok(Response::accepted())
+    };
+    call.store().transact(tenant.parent_key(name), set_aside).await
+}
+
+/// Finds a protection that still lasts.
+struct Protected {
+    now: Time,
+    until: Option<i64>,
+}
+
+impl Visitor for Protected {
+    fn visit(&mut self, _: &[u8], value: &[u8]) -> smalt_store::Result<Step> {
+        self.until = Some(i64::decode(value)?).filter(|&until| until > self.now.0);
+        Ok(if self.until.is_some() { Step::Stop } else { Step::Next })
+    }
+}
+
+fn parse_version(text: &str) -> Option<Time> {
+    i64::from_str_radix(text, 16).ok().map(Time)
+}
+
+pub(crate) async fn restore(call: &Call) -> Result<Response> {
+    const VERSION: &str = "x-ms-deleted-container-version";
+    let name: String = call.request.required_header("x-ms-deleted-container-name")?;
+    let version = call.request.header_with(VERSION, parse_version)?.ok_or_else(|| Error::missing_header(VERSION))?;
+    let bring_back = async |tx: Transaction| {
+        let key = keys::deleted_container(call.store(), &name, version);
+        let deleted = tx.get::<DeletedContainer>(key.clone()).await?;
+        let deleted = deleted
+            .filter(|deleted| !deleted.deletion.has_expired(call.tenant.now()))
+            .ok_or(Code::ContainerNotFound)?;
+        tx.delete(key);
+        tx.delete(Due::container(&deleted).key(call.store(), Time(deleted.deletion.expires)));
+        call.tenant.insert_parent(&tx, &Parent { name: call.resource.parent.clone(), ..deleted.container }).await
+    };
+    call.store().transact(call.tenant.parent_key(&call.resource.parent), bring_back).await?;
+    Ok(Response::created())
+}
+
+/// A live container comes before the deleted ones of its name, whose markers end in their version.
+pub(crate) async fn list(call: &Call) -> Result<Response> {
+    let listing = Listing::parse(call, &["metadata", "deleted", "system"])?;
+    let resume = listing.parent_marker()?.map(|marker| match marker.split_once('/') {
+        Some((name, version)) => {
+            parse_version(version).map(|version| (name, Some(version))).ok_or_else(|| listing.invalid_marker())
+        }
+        None => Ok((marker, None)),
+    });
+    let resume = resume.transpose()?;
+
+    let first_live = resume.map(|(name, version)| match version {
+        Some(_) => call.tenant.parent_key(name).successor(),
+        None => call.tenant.parent_key(name),
+    });
+    let live = listing.parents(first_live).await?;
+    let mut ends = vec![live.next.map(|container| (container.name, None))];
+    let mut items: Vec<_> = live.records.into_iter().map(|container| (container, None)).collect();
+    if listing.includes("deleted") {
+        let first =
+            resume.map(|(name, version)| keys::deleted_container(call.store(), name, version.unwrap_or_default()));
+        let deleted = records::<DeletedContainer>(
+            call.store(),
+            listing.range(keys::deleted_containers(call.store()), first),
+            listing.limit,
+        )
+        .await?;
+        ends.push(deleted.next.map(|deleted| (deleted.container.name, Some(deleted.deletion.time))));
+        items.extend(deleted.records.into_iter().map(|deleted| (deleted.container, Some(deleted.deletion))));
+    }
+    let place = |(container, deletion): &(Parent, Option<Deletion>)| {
+        (container.name.clone(), deletion.map(|deletion| deletion.time))
+    };
+    items.sort_by_cached_key(place);
+    ends.push(items.get(listing.limit).map(place));
+    let next = ends.into_iter().flatten().min();
+    items.retain(|item| {
+        let is_shown = item.1.is_none_or(|deletion| !deletion.has_expired(call.tenant.now()));
+        is_shown
+            && (item.0.name != "$logs" || listing.includes("system"))
+            && next.as_ref().is_none_or(|next| place(item) < *next)
+    });
+
+    let leases = items.iter().map(|(container, _)| container::lease(container)).collect::<Result<Vec<_>>>()?;
+    let lister = Lister { call, listing: &listing };
+    let marker = next.map(|(name, time)| {
+        listing.marker_for_parent(&name) + &time.map(|time| format!("/{time:016X}")).unwrap_or_default()
+    });
+    Ok(listing.reply(&[], marker, |xml| {
+        xml.element("Containers", |xml| {
+            items
+                .iter()
+                .zip(&leases)
+                .for_each(|((container, deletion), lease)| lister.container(xml, container, lease, *deletion));
+        });
+    }))
+}

@@ -1,0 +1,89 @@
+//! Copy Blob and its synchronous form. Both finish before they are answered.
+
+use http::StatusCode;
+use smalt_rest::{Call, Code, Error, Response, Result, random_uuid};
+
+use super::put::Draft;
+use crate::model::blob::{Blob, Copied, Kind};
+use crate::model::guards::Guards;
+use crate::model::lease::Status;
+use crate::model::slot;
+use crate::transfer::checksum::{Hasher, Sums};
+use crate::transfer::source::{Source, copies_tags, remembered_url};
+use crate::wire::describe::Describe;
+
+const SYNCHRONOUS_BYTES: u64 = 256 << 20;
+
+pub(crate) async fn blob(call: &Call) -> Result<Response> {
+    let is_condition =
+        |error: &Error| matches!(error.status(), StatusCode::PRECONDITION_FAILED | StatusCode::NOT_MODIFIED);
+    let draft = Draft::parse(call, Kind::Block)?;
+    let source = Source::open_whole(call, true).await;
+    let source =
+        source.map_err(|error| if is_condition(&error) { Code::SourceConditionNotMet.into() } else { error })?;
+    match copy(call, draft, source, Hasher::new(Sums::default(), false, false)).await {
+        Err(error) if error.code() == Code::ConditionNotMet => Err(Code::TargetConditionNotMet.into()),
+        result => result,
+    }
+}
+
+pub(crate) async fn from_url(call: &Call) -> Result<Response> {
+    let (draft, claimed) = (Draft::parse(call, Kind::Block)?, Sums::of_source(&call.request)?);
+    let source = Source::open_whole(call, false).await?;
+    Code::InvalidSourceBlobType.unless(source.blob.kind() == Kind::Block)?;
+    source.blob.require_online(call.tenant.now())?;
+    if source.length() > SYNCHRONOUS_BYTES {
+        // Clients match on this sentence.
+        let reason = "The source request body for synchronous copy is too large and exceeds the maximum permissible limit (256MB).";
+        return Err(Code::CannotVerifyCopySource.because(reason).with_status(StatusCode::CONFLICT));
+    }
+    copy(call, draft, source, Hasher::for_part(call, claimed)).await
+}
+
+async fn copy(call: &Call, mut draft: Draft<'_>, source: Source<'_>, hasher: Hasher) -> Result<Response> {
+    let (from, now) = (source.blob.clone(), call.tenant.now());
+    if from.require_online(now).is_err() {
+        // Copying to an online tier is the other way to rehydrate.
+        Code::BlobArchived.unless(draft.tier.is_some_and(|tier| !tier.is_archive()))?;
+        draft.blob.tiering = from.tiering;
+        draft.blob.tiering.rehydration = None;
+    }
+    let id = random_uuid(call.tenant.env()).to_string();
+    draft.blob = Blob {
+        kind: from.kind,
+        headers: from.headers,
+        metadata: if draft.blob.metadata.is_empty() { from.metadata } else { draft.blob.metadata },
+        tags: if copies_tags(call)? { from.tags } else { draft.blob.tags },
+        block_count: from.block_count,
+        sequence_number: from.sequence_number,
+        sealed: from.kind == i32::from(Kind::Append) && call.request.flag("x-ms-seal-blob")?.unwrap_or(from.sealed),
+        copied: Some(Copied {
+            id: id.clone(),
+            source: remembered_url(call),
+            length: source.length(),
+            completed: now.0,
+        }),
+        ..draft.blob
+    };
+    let received = source.take_blob(hasher).await?;
+    let blob = slot::change(call, async |slot| {
+        draft.check(&slot)?;
+        let is_finite = slot.entry.live().is_some_and(|old| Status::of(&old.lease, slot.now).is_finite());
+        Code::InfiniteLeaseDurationRequired.unless(!is_finite)?;
+        let hold = slot.tx.adopt(&received.content).await?;
+        draft.finish(slot, hold).await
+    })
+    .await?;
+    let response = Response::accepted().header("x-ms-copy-id", id).header("x-ms-copy-status", "success");
+    Ok(Describe::new(call, response).modified(blob.modified).version(&blob).sums(received.sums).done())
+}
+
+pub(crate) async fn abort(call: &Call) -> Result<Response> {
+    call.request
+        .header_with("x-ms-copy-action", |action| action.eq_ignore_ascii_case("abort").then_some(()))?
+        .ok_or_else(|| Error::missing_header("x-ms-copy-action"))?;
+    call.request.parameter("copyid").ok_or_else(|| Error::missing_parameter("copyid"))?;
+    let guards = Guards::parse(call)?;
+    slot::view(call, async |slot| guards.check_lease(Some(slot.live()?), true, slot.now)).await?;
+    Err(Code::NoPendingCopyOperation.into())
+}

@@ -1,0 +1,119 @@
+//! Delete Blob and Undelete Blob.
+
+use smalt_rest::{Call, Code, Response, Result};
+
+use crate::model::blob::Blob;
+use crate::model::guards::Guards;
+use crate::model::history::Moment;
+use crate::model::slot::{self, Slot};
+use crate::wire::describe::Describe;
+
+const SNAPSHOTS: &str = "x-ms-delete-snapshots";
+
+#[derive(Clone, Copy, PartialEq)]
+enum Snapshots {
+    Include,
+    Only,
+}
+
+pub(crate) async fn blob(call: &Call) -> Result<Response> {
+    let request = &call.request;
+    let (moment, guards) = (Moment::parse(request)?, Guards::parse(call)?);
+    let snapshots = request.header_with(SNAPSHOTS, |which| match (which.to_ascii_lowercase().as_str(), moment) {
+        ("include", Moment::Current) => Some(Snapshots::Include),
+        ("only", Moment::Current) => Some(Snapshots::Only),
+        _ => None,
+    })?;
+    let is_purge =
+        request.parameter_with("deletetype", |kind| kind.eq_ignore_ascii_case("permanent").then_some(()))?.is_some();
+    call.grant.require(match moment {
+        _ if is_purge => "y",
+        Moment::Version(_) => "x",
+        _ => "d",
+    })?;
+    if is_purge && !call.tenant.properties().await?.delete_retention.is_some_and(|policy| policy.allow_permanent_delete)
+    {
+        return Err(Code::InvalidOperation.because("The service properties do not allow permanent deletes."));
+    }
+    let (tier_changed, tier_unchanged) =
+        (request.date("x-ms-access-tier-if-modified-since")?, request.date("x-ms-access-tier-if-unmodified-since")?);
+
+    let is_permanent = slot::change(call, async |mut slot| {
+        if is_purge {
+            purge(&mut slot, moment).await?;
+            return Ok(slot.save(true));
+        }
+        if moment == Moment::Current && slot.entry.live().is_none() && slot.staging().is_some() {
+            guards.check_write(None, slot.now)?;
+            slot.discard_staged_blocks().await?;
+            return Ok(slot.save(true));
+        }
+        let found = slot.find(moment).await?;
+        guards.check_write(Some(&found.blob), slot.now)?;
+        let changed =
+            smalt_store::Time(found.blob.tiering.at(slot.now).changed.unwrap_or(found.blob.created)).seconds();
+        let holds = tier_changed.is_none_or(|since| changed > since.seconds())
+            && tier_unchanged.is_none_or(|since| changed <= since.seconds());
+        Code::ConditionNotMet.unless(holds)?;
+        match moment {
+            Moment::Current => delete_current(&mut slot, snapshots).await?,
+            _ if found.is_current => return Err(Code::OperationNotAllowedOnRootBlob.into()),
+            _ => slot.delete_past(found.blob)?,
+        }
+        let is_permanent = slot.deletes_for_good();
+        Ok(slot.save(is_permanent))
+    });
+    Ok(Describe::new(call, Response::accepted())
+        .since("2017-07-29", "x-ms-delete-type-permanent", Some(is_permanent.await?))
+        .done())
+}
+
+async fn delete_current(slot: &mut Slot<'_>, snapshots: Option<Snapshots>) -> Result<()> {
+    if slot.entry.snapshots > 0 {
+        snapshots.ok_or(Code::SnapshotsPresent)?;
+        for snapshot in
+            slot.history().await?.into_iter().filter(|blob| blob.snapshot.is_some() && blob.deletion.is_none())
+        {
+            slot.delete_past(snapshot)?;
+        }
+    }
+    if snapshots != Some(Snapshots::Only) {
+        slot.delete_current()?;
+        slot.discard_staged_blocks().await?;
+    }
+    Ok(())
+}
+
+/// Removes a soft-deleted snapshot or version before its time.
+async fn purge(slot: &mut Slot<'_>, moment: Moment) -> Result<()> {
+    let refusal =
+        || Code::InvalidOperation.because("Only a soft-deleted snapshot or version can be deleted permanently.");
+    if moment == Moment::Current {
+        return Err(refusal());
+    }
+    let blob = slot.past(moment).await?.ok_or(Code::BlobNotFound)?;
+    blob.deletion.ok_or_else(refusal)?;
+    slot.forget(&blob);
+    slot.tx.release(blob.hold);
+    Ok(())
+}
+
+/// Restores the blob and all of its history that is soft-deleted.
+pub(crate) async fn undo(call: &Call) -> Result<Response> {
+    slot::change(call, async |mut slot| {
+        let now = slot.now;
+        let is_restorable = |blob: &Blob| blob.deletion.is_some_and(|deletion| !deletion.has_expired(now));
+        if let Some(blob) = slot.entry.blob.as_mut().filter(|blob| is_restorable(blob)) {
+            blob.deletion = None;
+        }
+        if slot.entry.deleted > 0 {
+            for blob in slot.history().await?.into_iter().filter(is_restorable) {
+                slot.forget(&blob);
+                slot.remember(Blob { deletion: None, ..blob });
+            }
+        }
+        Code::BlobNotFound.unless(slot.entry.live().is_some() || slot.entry.snapshots + slot.entry.versions > 0)?;
+        Ok(slot.save(Response::ok()))
+    })
+    .await
+}

@@ -1,0 +1,255 @@
+//! List Blobs.
+
+use prost::Message;
+use smalt_rest::listing::{Listing, PAGE_BYTES};
+use smalt_rest::time::{LATEST, parse_iso};
+use smalt_rest::{Call, Error, Response, Result, token};
+use smalt_store::{Key, Step, Time, Transaction, Visitor, split_text};
+
+use crate::model::blob::{Blob, Entry, Staging};
+use crate::model::history::Moment;
+use crate::model::keys::Keys;
+use crate::wire::describe::iso_time;
+use crate::wire::listed::{self, Lister, Standing};
+
+const INCLUDES: &[&str] = &[
+    "copy",
+    "deleted",
+    "deletedwithversions",
+    "immutabilitypolicy",
+    "legalhold",
+    "metadata",
+    "snapshots",
+    "tags",
+    "uncommittedblobs",
+    "versions",
+];
+
+/// A page ends, with a marker, after passing over this many names that it does not show.
+const HIDDEN_NAMES: usize = 200_000;
+
+/// Before every moment of a name.
+const FIRST: Moment = Moment::Snapshot(0);
+
+/// Which blobs a listing shows.
+#[derive(Clone, Copy)]
+struct Shown {
+    snapshots: bool,
+    versions: bool,
+    deleted: bool,
+    versions_only: bool,
+    uncommitted: bool,
+    now: Time,
+}
+
+impl Shown {
+    fn keeps(self, blob: &Blob) -> bool {
+        blob.deletion.is_none_or(|deletion| self.deleted && !deletion.has_expired(self.now))
+    }
+
+    fn keeps_past(self, blob: &Blob) -> bool {
+        self.keeps(blob) && if blob.snapshot.is_some() { self.snapshots } else { self.versions }
+    }
+
+    fn needs_history(self, entry: &Entry) -> bool {
+        (self.snapshots && entry.snapshots > 0)
+            || (self.versions && entry.versions > 0)
+            || (self.deleted && (self.snapshots || self.versions) && entry.deleted > 0)
+    }
+
+    fn has_only_versions(self, entry: &Entry) -> bool {
+        self.versions_only && entry.blob.is_none() && entry.versions > 0
+    }
+
+    fn staging(self, entry: &Entry) -> Option<Staging> {
+        entry.staging.filter(|staging| self.uncommitted && entry.live().is_none() && staging.expires() > self.now)
+    }
+
+    fn shows(self, entry: &Entry) -> bool {
+        entry.blob.as_ref().is_some_and(|blob| self.keeps(blob))
+            || self.needs_history(entry)
+            || self.has_only_versions(entry)
+            || self.staging(entry).is_some()
+    }
+}
+
+/// Gathers a page of names: each with its entry, or with none for a prefix that stands for many.
+struct Names {
+    base: Key,
+    prefix_length: usize,
+    delimiter: Option<String>,
+    shown: Shown,
+    limit: usize,
+    found: Vec<(String, Option<Entry>)>,
+    bytes: usize,
+    hidden: usize,
+    next: Option<String>,
+}
+
+impl Visitor for Names {
+    fn visit(&mut self, key: &[u8], value: &[u8]) -> smalt_store::Result<Step> {
+        let (name, _) = split_text(&key[self.base.len()..]).ok_or_else(|| smalt_store::Error::damaged_record(key))?;
+        let entry = Entry::decode(value)?;
+        let is_shown = self.shown.shows(&entry);
+        self.hidden += usize::from(!is_shown);
+        if self.hidden > HIDDEN_NAMES || (is_shown && (self.found.len() == self.limit || self.bytes >= PAGE_BYTES / 2))
+        {
+            self.next = Some(name.into_owned());
+            return Ok(Step::Stop);
+        }
+        if !is_shown {
+            return Ok(Step::Next);
+        }
+        self.bytes += key.len() + value.len();
+        let end_of_prefix = |delimiter: &String| {
+            Some(self.prefix_length + name[self.prefix_length..].find(delimiter)? + delimiter.len())
+        };
+        let Some(end) = self.delimiter.as_ref().and_then(end_of_prefix) else {
+            self.found.push((name.into_owned(), Some(entry)));
+            return Ok(Step::Next);
+        };
+        self.found.push((name[..end].to_owned(), None));
+        Ok(Step::Seek(self.base.clone().text_prefix(&name[..end]).after_prefix()))
+    }
+}
+
+enum Item {
+    Prefix,
+    Uncommitted(Staging),
+    Blob(Box<Blob>, Standing),
+}
+
+/// Where a page begins.
+type Place = (String, Moment);
+
+pub(crate) async fn blobs(call: &Call) -> Result<Response> {
+    let listing = Listing::parse(call, INCLUDES)?;
+    if call.request.parameter("showonly").is_some() {
+        return Err(Error::not_built("showonly, which needs a hierarchical namespace,"));
+    }
+    if listing.includes("tags") {
+        call.grant.require("t")?;
+    }
+    let start = match listing.marker {
+        Some(marker) => read_marker(marker).ok_or_else(|| listing.invalid_marker())?,
+        None => (call.request.parameter("startfrom").unwrap_or_default().to_owned(), FIRST),
+    };
+    let (items, next) = call.store().read(async |tx| page(call, &listing, &tx, &start).await).await?;
+
+    let lister = Lister { call, listing: &listing };
+    Ok(listing.reply(&[("ContainerName", &call.resource.parent)], next.as_ref().map(marker), |xml| {
+        xml.element("Blobs", |xml| {
+            for (name, item) in &items {
+                match item {
+                    Item::Prefix => drop(xml.element("BlobPrefix", |xml| listed::name(xml, name))),
+                    Item::Uncommitted(staging) => lister.uncommitted(xml, name, *staging),
+                    Item::Blob(blob, standing) => lister.blob(xml, name, blob, *standing),
+                }
+            }
+        });
+    }))
+}
+
+async fn page(
+    call: &Call,
+    listing: &Listing<'_>,
+    tx: &Transaction,
+    start: &Place,
+) -> Result<(Vec<(String, Item)>, Option<Place>)> {
+    let keys = Keys(call.tenant.items(call.tenant.parent(tx, &call.resource.parent).await?.id));
+    let shown = Shown {
+        snapshots: listing.includes("snapshots"),
+        versions: listing.includes("versions"),
+        deleted: listing.includes("deleted"),
+        versions_only: listing.includes("deletedwithversions"),
+        uncommitted: listing.includes("uncommittedblobs"),
+        now: call.tenant.now(),
+    };
+    let names = Names {
+        base: keys.names(),
+        prefix_length: listing.prefix.len(),
+        delimiter: call.request.parameter("delimiter").filter(|delimiter| !delimiter.is_empty()).map(String::from),
+        shown,
+        limit: listing.limit,
+        found: Vec::new(),
+        bytes: 0,
+        hidden: 0,
+        next: None,
+    };
+    let mut range = listing.range(keys.names(), Some(keys.entry(&start.0)));
+    if let Some(end) = call.request.parameter("endbefore").filter(|end| !end.is_empty()) {
+        range.end = range.end.min(keys.entry(end));
+    }
+    let Names { found, next, mut bytes, .. } = tx.scan(vec![range], names).await?;
+
+    let mut items = Vec::with_capacity(found.len());
+    for (name, entry) in found {
+        let (mut from, mut last) = (if name == start.0 { start.1 } else { FIRST }, Some(Item::Prefix));
+        if let Some(entry) = entry {
+            // History is read later than its entry, so it may by now hold what the entry has as current.
+            let until = entry.blob.as_deref().map_or(Moment::Current, Moment::of);
+            while shown.needs_history(&entry) && from < until {
+                let rows = tx.rows(keys.past(entry.id, from)..keys.past(entry.id, until), listing.limit + 1).await?;
+                from = until;
+                for (_, value) in rows {
+                    let blob = Blob::decode(&*value)?;
+                    from = Moment::of(&blob).next();
+                    if shown.keeps_past(&blob) {
+                        if !items.is_empty() && (items.len() == listing.limit || bytes >= PAGE_BYTES) {
+                            return Ok((items, Some((name, Moment::of(&blob)))));
+                        }
+                        bytes += value.len();
+                        items.push((name.clone(), Item::Blob(blob.into(), Standing::Past)));
+                    }
+                }
+            }
+            last = current(tx, &keys, entry, shown).await?;
+        }
+        if last.is_some() && items.len() == listing.limit {
+            return Ok((items, Some((name, Moment::Current))));
+        }
+        items.extend(last.map(|item| (name, item)));
+    }
+    let has_history = shown.snapshots || shown.versions;
+    Ok((items, next.map(|name| (name, if has_history { FIRST } else { Moment::Current }))))
+}
+
+/// The item that stands for the name itself, after its history.
+async fn current(tx: &Transaction, keys: &Keys, entry: Entry, shown: Shown) -> Result<Option<Item>> {
+    if shown.has_only_versions(&entry) {
+        let versions = keys.past(entry.id, Moment::Version(0))..keys.past(entry.id, Moment::Current);
+        let version = tx.rows(versions, 1).await?.pop().map(|(_, value)| Blob::decode(value)).transpose()?;
+        return Ok(version.map(|blob| Item::Blob(Blob { deletion: None, ..blob }.into(), Standing::VersionsOnly)));
+    }
+    let staging = shown.staging(&entry).map(Item::Uncommitted);
+    Ok(entry.blob.filter(|blob| shown.keeps(blob)).map(|blob| Item::Blob(blob, Standing::Current)).or(staging))
+}
+
+/// Azure's form: the name and a snapshot time, each after its length. A version's id follows as a third field.
+fn marker((name, moment): &Place) -> String {
+    let times = match *moment {
+        Moment::Snapshot(time) => vec![time],
+        Moment::Version(time) => vec![LATEST.0, time],
+        Moment::Current => vec![LATEST.0],
+    };
+    let fields = [name.clone()].into_iter().chain(times.into_iter().map(|time| iso_time(time).to_string()));
+    token::wrap(2, &fields.map(|field| format!("{:06}!{field}!", field.len())).collect::<String>())
+}
+
+fn read_marker(marker: &str) -> Option<Place> {
+    let payload = token::unwrap(2, marker)?;
+    let (mut rest, mut fields) = (payload.as_str(), Vec::new());
+    while let Some((length, after)) = rest.split_once('!') {
+        let (field, after) = after.split_at_checked(length.parse().ok()?)?;
+        fields.push(field);
+        rest = after.strip_prefix('!')?;
+    }
+    let time = |text| parse_iso(text).map(|time| time.0).filter(|&time| time >= 0);
+    let moment = match fields[..] {
+        [_, snapshot] if time(snapshot)? == LATEST.0 => Moment::Current,
+        [_, snapshot] => Moment::Snapshot(time(snapshot)?),
+        [_, _, version] => Moment::Version(time(version)?),
+        _ => return None,
+    };
+    Some((fields[0].to_owned(), moment))
+}

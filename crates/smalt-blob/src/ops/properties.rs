@@ -1,0 +1,162 @@
+//! Writes that change what is known about a blob, and leave its bytes alone.
+
+use smalt_rest::metadata::Metadata;
+use smalt_rest::{Call, Error, Response, Result};
+
+use super::pages::PageChange;
+use crate::model::blob::{Blob, ContentHeaders};
+use crate::model::guards::Guards;
+use crate::model::history::Moment;
+use crate::model::lease::Action;
+use crate::model::protection::{Policy, Protection};
+use crate::model::slot::{self, Slot};
+use crate::model::tags::Tags;
+use crate::model::tier::TierChange;
+use crate::transfer::checksum::Sums;
+use crate::wire::describe::{Describe, iso_time};
+
+const TAGS_BYTES: u64 = 64 << 10;
+
+/// The guards of an operation that takes only the current blob.
+fn current_guards(call: &Call) -> Result<Guards> {
+    Moment::require_current(&call.request)?;
+    Guards::parse(call)
+}
+
+/// Changes the blob, snapshot or version that a request names, without a new ETag.
+async fn amend(call: &Call, rule: impl Fn(&Slot, &mut Blob) -> Result<()>) -> Result<Blob> {
+    let moment = Moment::parse(&call.request)?;
+    slot::change(call, async |mut slot| {
+        let mut found = slot.find(moment).await?;
+        rule(&slot, &mut found.blob)?;
+        slot.put_back(&found);
+        Ok(slot.save(found.blob))
+    })
+    .await
+}
+
+pub(crate) async fn set(call: &Call) -> Result<Response> {
+    let (guards, pages) = (current_guards(call)?, PageChange::parse(&call.request)?);
+    let headers = ContentHeaders::parse(&call.request)?;
+    let blob = slot::change(call, async |mut slot| {
+        let mut blob = Blob { copied: None, ..slot.modify(&guards)? };
+        if let Some(pages) = &pages {
+            pages.apply(&slot.tx, &mut blob).await?;
+        }
+        if pages.is_none() || headers != ContentHeaders::default() {
+            blob.headers = headers.clone();
+        }
+        slot.put(&blob);
+        Ok(slot.save(blob))
+    })
+    .await?;
+    Ok(Describe::new(call, Response::ok()).modified(blob.modified).sequence_number(&blob).done())
+}
+
+pub(crate) async fn set_metadata(call: &Call) -> Result<Response> {
+    let (guards, metadata) = (current_guards(call)?, Metadata::read(&call.request)?);
+    let blob = slot::change(call, async |mut slot| {
+        let mut blob = Blob { metadata: metadata.clone(), ..slot.modify(&guards)? };
+        slot.begin_version(&mut blob).await?;
+        slot.put(&blob);
+        Ok(slot.save(blob))
+    })
+    .await?;
+    Ok(Describe::new(call, Response::ok()).modified(blob.modified).version(&blob).stored().done())
+}
+
+pub(crate) async fn set_tags(call: &Call) -> Result<Response> {
+    let guards = Guards::with_prefix(call, "x-ms-blob-")?;
+    let tags = Tags::from_xml(&Sums::checked_body(call, TAGS_BYTES).await?.0)?;
+    amend(call, |slot, blob| {
+        guards.check_write(Some(blob), slot.now)?;
+        blob.tags = tags.clone();
+        Ok(())
+    })
+    .await?;
+    Ok(Response::no_content())
+}
+
+pub(crate) async fn set_tier(call: &Call) -> Result<Response> {
+    let guards = Guards::parse(call)?;
+    let change = TierChange::parse(&call.request)?.ok_or_else(|| Error::missing_header("x-ms-access-tier"))?;
+    let blob = amend(call, |slot, blob| {
+        guards.check_write(Some(blob), slot.now)?;
+        change.apply(blob, slot.is_premium(), slot.now)
+    });
+    Ok(if blob.await?.tiering.rehydration.is_some() { Response::accepted() } else { Response::ok() })
+}
+
+pub(crate) async fn lease(call: &Call) -> Result<Response> {
+    let (guards, action) = (current_guards(call)?, Action::parse(call)?);
+    slot::change(call, async |mut slot| {
+        let blob = slot.live()?.clone();
+        guards.check_conditions(Some(&blob))?;
+        let (lease, response) = action.apply(&blob.lease, slot.now)?;
+        let response = Describe::new(call, response).modified(blob.modified).done();
+        slot.put(&Blob { lease, ..blob });
+        Ok(slot.save(response))
+    })
+    .await
+}
+
+pub(crate) async fn snapshot(call: &Call) -> Result<Response> {
+    let (guards, metadata) = (current_guards(call)?, Metadata::read(&call.request)?);
+    slot::change(call, async |mut slot| {
+        let mut blob = slot.live()?.clone();
+        guards.check_lease(Some(&blob), false, slot.now)?;
+        guards.check_conditions(Some(&blob))?;
+        blob.require_online(slot.now)?;
+        let time = slot.stamp();
+        let mut snapshot = Blob {
+            hold: slot.freeze(&blob).await?,
+            snapshot: Some(time),
+            version: None,
+            protection: Protection::default(),
+            ..blob.clone()
+        };
+        if !metadata.is_empty() {
+            (snapshot.metadata, snapshot.modified) = (metadata.clone(), time);
+        }
+        slot.begin_version(&mut blob).await?;
+        slot.put(&blob);
+        let response = Describe::new(call, Response::created().header("x-ms-snapshot", iso_time(time)))
+            .modified(snapshot.modified)
+            .version(&blob)
+            .since("2015-12-11", "x-ms-request-server-encrypted", Some(!metadata.is_empty()));
+        slot.remember(snapshot);
+        Ok(slot.save(response.done()))
+    })
+    .await
+}
+
+async fn protect(call: &Call, change: impl Fn(&mut Protection) -> Result<()>) -> Result<Protection> {
+    let guards = Guards::parse(call)?;
+    let blob = amend(call, |slot, blob| {
+        guards.check_conditions(Some(blob))?;
+        change(&mut blob.protection)?;
+        slot.index_protection(blob);
+        Ok(())
+    });
+    Ok(blob.await?.protection)
+}
+
+pub(crate) async fn set_policy(call: &Call) -> Result<Response> {
+    let policy = Some(Policy::required(&call.request, call.tenant.now())?);
+    protect(call, |protection| protection.set_policy(policy)).await?;
+    Ok(Describe::new(call, Response::ok()).protection(Protection { policy, legal_hold: None }).done())
+}
+
+pub(crate) async fn delete_policy(call: &Call) -> Result<Response> {
+    protect(call, |protection| protection.set_policy(None)).await.map(|_| Response::ok())
+}
+
+pub(crate) async fn set_legal_hold(call: &Call) -> Result<Response> {
+    let held = call.request.flag("x-ms-legal-hold")?.ok_or_else(|| Error::missing_header("x-ms-legal-hold"))?;
+    protect(call, |protection| {
+        protection.legal_hold = Some(held);
+        Ok(())
+    })
+    .await?;
+    Ok(Response::ok().header("x-ms-legal-hold", held))
+}

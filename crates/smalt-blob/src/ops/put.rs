@@ -1,0 +1,141 @@
+//! Put Blob, and what all operations that make a whole new blob share.
+
+use smalt_rest::metadata::Metadata;
+use smalt_rest::{Call, Code, Error, Response, Result};
+use smalt_store::Hold;
+
+use super::pages;
+use crate::model::blob::{Blob, ContentHeaders, Kind};
+use crate::model::guards::Guards;
+use crate::model::history::Moment;
+use crate::model::protection::Protection;
+use crate::model::slot::{self, Saved, Slot};
+use crate::model::tags::Tags;
+use crate::model::tier::TierChange;
+use crate::transfer::checksum::{Hasher, Sums, md5_in};
+use crate::transfer::intake::{self, Received};
+use crate::transfer::source::{Source, copies_tags};
+use crate::wire::describe::Describe;
+
+const MIB: u64 = 1 << 20;
+
+/// A larger body is not stored before it is known that the write could go ahead.
+const UNCHECKED_BYTES: u64 = MIB;
+
+/// A blob that a request describes and that has no content yet.
+pub(crate) struct Draft<'a> {
+    call: &'a Call,
+    pub(crate) blob: Blob,
+    pub(crate) tier: Option<TierChange>,
+    guards: Guards,
+}
+
+impl<'a> Draft<'a> {
+    pub(crate) fn parse(call: &'a Call, kind: Kind) -> Result<Self> {
+        let request = &call.request;
+        Moment::require_current(request)?;
+        let blob = Blob {
+            kind: kind.into(),
+            headers: ContentHeaders::parse(request)?,
+            metadata: Metadata::read(request)?,
+            tags: Tags::from_header(call)?,
+            protection: Protection::parse(call)?,
+            ..Blob::default()
+        };
+        Ok(Self { call, blob, tier: TierChange::parse(request)?, guards: Guards::parse(call)? })
+    }
+
+    pub(crate) fn check(&self, slot: &Slot) -> Result<()> {
+        slot.check_replace(self.call, &self.guards, self.blob.kind())
+    }
+
+    /// Makes the blob current, once [`Self::check`] has passed.
+    pub(crate) async fn finish(&self, mut slot: Slot<'_>, hold: Hold) -> Result<Saved<Blob>> {
+        let mut blob = Blob { hold, ..self.blob.clone() };
+        self.tier.map_or(Ok(()), |tier| tier.apply(&mut blob, slot.is_premium(), slot.now))?;
+        let blob = slot.replace(blob).await?;
+        Ok(slot.save(blob))
+    }
+
+    /// Stores a block blob with this content, which was hashed whole.
+    async fn store(mut self, received: Received) -> Result<Response> {
+        self.blob.headers.md5 = received.sums.md5.map(Vec::from);
+        let blob = slot::change(self.call, async |slot| {
+            self.check(&slot)?;
+            let hold = slot.tx.adopt(&received.content).await?;
+            self.finish(slot, hold).await
+        });
+        Ok(created(self.call, &blob.await?).received(&received).done())
+    }
+}
+
+pub(crate) fn created<'a>(call: &'a Call, blob: &Blob) -> Describe<'a> {
+    Describe::new(call, Response::created()).modified(blob.modified).version(blob).stored()
+}
+
+fn size_limit(call: &Call) -> u64 {
+    MIB * [("2019-12-12", 5000), ("2016-05-31", 256)]
+        .iter()
+        .find(|(version, _)| call.version.since(version))
+        .map_or(64, |limit| limit.1)
+}
+
+fn kind(call: &Call) -> Result<Kind> {
+    call.request.header_with("x-ms-blob-type", Kind::named)?.ok_or_else(|| Error::missing_header("x-ms-blob-type"))
+}
+
+pub(crate) async fn blob(call: &Call) -> Result<Response> {
+    let (request, kind) = (&call.request, kind(call)?);
+    let mut draft = Draft::parse(call, kind)?;
+    let standard = ContentHeaders::from_standard(|name| request.header(name).map(String::from));
+    draft.blob.headers = draft.blob.headers.or(standard);
+    if kind != Kind::Page {
+        request.header_with(pages::SIZE, |_| None::<()>)?;
+    }
+    if kind == Kind::Block {
+        if intake::data_length(call)? > UNCHECKED_BYTES {
+            slot::view(call, async |slot| draft.check(&slot)).await?;
+        }
+        let claimed = Sums::of_body(request)?;
+        let claimed = Sums { md5: md5_in(request, "x-ms-blob-content-md5")?.or(claimed.md5), ..claimed };
+        return draft.store(intake::body(call, size_limit(call), Hasher::for_blob(claimed)).await?).await;
+    }
+
+    intake::require_no_body(call)?;
+    let mut length = 0;
+    if kind == Kind::Page {
+        length = pages::size(request)?.ok_or_else(|| Error::missing_header(pages::SIZE))?;
+        draft.blob.sequence_number = pages::sequence_number(request, "x-ms-blob-sequence-number")?.unwrap_or(0);
+    }
+    let blob = slot::change(call, async |slot| {
+        draft.check(&slot)?;
+        let hold = slot.tx.new_list(length);
+        draft.finish(slot, hold).await
+    });
+    Ok(created(call, &blob.await?).done())
+}
+
+pub(crate) async fn from_url(call: &Call) -> Result<Response> {
+    if kind(call)? != Kind::Block {
+        return Err(Code::InvalidHeaderValue.for_header("x-ms-blob-type", kind(call)?.name()));
+    }
+    intake::require_no_body(call)?;
+    let (mut draft, copies_tags) = (Draft::parse(call, Kind::Block)?, copies_tags(call)?);
+    let claimed = Sums::of_source(&call.request)?;
+    let source = Source::open(call, None).await?;
+    if source.length() > size_limit(call) {
+        return Err(Error::too_large(size_limit(call)));
+    }
+    let copies_properties = call.request.flag("x-ms-copy-source-blob-properties")? != Some(false);
+    let stated_md5 = draft.blob.headers.md5.clone();
+    draft.blob.headers =
+        draft.blob.headers.or(if copies_properties { source.blob.headers.clone() } else { ContentHeaders::default() });
+    if copies_properties && draft.blob.metadata.is_empty() {
+        draft.blob.metadata = source.blob.metadata.clone();
+    }
+    if copies_tags {
+        draft.blob.tags = source.blob.tags.clone();
+    }
+    let claimed = Sums { md5: claimed.md5.or(stated_md5.and_then(|md5| md5.try_into().ok())), ..claimed };
+    draft.store(source.take_bytes(Hasher::for_blob(claimed)).await?).await
+}

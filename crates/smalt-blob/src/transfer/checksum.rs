@@ -1,0 +1,126 @@
+//! MD5 and CRC64: what a request claims of its data, and what the reply says of it.
+
+use base64::prelude::*;
+use crc_fast::CrcAlgorithm::Crc64Nvme;
+use md5::{Digest, Md5};
+use smalt_rest::{Call, Code, Error, Request, Result};
+
+use crate::wire::describe::Describe;
+
+pub(crate) const CRC64: &str = "x-ms-content-crc64";
+
+fn decode<const N: usize>(text: &str) -> Option<[u8; N]> {
+    BASE64_STANDARD.decode(text).ok()?.try_into().ok()
+}
+
+pub(crate) fn md5_in(request: &Request, header: &str) -> Result<Option<[u8; 16]>> {
+    request.header(header).map(|text| decode(text).ok_or_else(|| Code::InvalidMd5.into())).transpose()
+}
+
+pub(crate) fn crc64() -> crc_fast::Digest {
+    crc_fast::Digest::new(Crc64Nvme)
+}
+
+/// Checksums as the protocol carries them.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Sums {
+    pub(crate) md5: Option<[u8; 16]>,
+    pub(crate) crc64: Option<[u8; 8]>,
+}
+
+impl Sums {
+    /// What a request claims of its body.
+    pub(crate) fn of_body(request: &Request) -> Result<Self> {
+        Self::claimed(request, "content-md5", CRC64)
+    }
+
+    /// What a request claims of its copy source.
+    pub(crate) fn of_source(request: &Request) -> Result<Self> {
+        Self::claimed(request, "x-ms-source-content-md5", "x-ms-source-content-crc64")
+    }
+
+    fn claimed(request: &Request, md5: &str, crc64: &str) -> Result<Self> {
+        let sums = Self { md5: md5_in(request, md5)?, crc64: request.header_with(crc64, decode)? };
+        Code::BothCrc64AndMd5HeaderPresent.unless(sums.md5.is_none() || sums.crc64.is_none())?;
+        Ok(sums)
+    }
+
+    /// Reads a small body whole, and checks what the request claims of it.
+    pub(crate) async fn checked_body(call: &Call, limit: u64) -> Result<(bytes::Bytes, Self)> {
+        let mut hasher = Hasher::for_part(call, Self::of_body(&call.request)?);
+        let body = call.read_body(limit).await?;
+        hasher.update(&body);
+        Ok((body, hasher.finish()?))
+    }
+}
+
+/// Computes the sums that a reply is to carry, and checks those that the request claimed.
+pub(crate) struct Hasher {
+    claimed: Sums,
+    md5: Option<Md5>,
+    crc64: Option<crc_fast::Digest>,
+}
+
+impl Hasher {
+    pub(crate) fn new(claimed: Sums, md5: bool, with_crc64: bool) -> Self {
+        Self {
+            claimed,
+            md5: (md5 || claimed.md5.is_some()).then(Md5::new),
+            crc64: (with_crc64 || claimed.crc64.is_some()).then(crc64),
+        }
+    }
+
+    /// For a whole blob, which gets both.
+    pub(crate) fn for_blob(claimed: Sums) -> Self {
+        Self::new(claimed, true, true)
+    }
+
+    /// For a block or a page, which gets MD5 if the request has one or is older than CRC64, and otherwise CRC64.
+    pub(crate) fn for_part(call: &Call, claimed: Sums) -> Self {
+        let md5 = claimed.md5.is_some() || !call.version.since("2019-07-07");
+        Self::new(claimed, md5, claimed.md5.is_none())
+    }
+
+    pub(crate) fn is_idle(&self) -> bool {
+        self.md5.is_none() && self.crc64.is_none()
+    }
+
+    pub(crate) fn update(&mut self, data: &[u8]) {
+        self.md5.iter_mut().for_each(|md5| md5.update(data));
+        self.crc64.iter_mut().for_each(|crc64| crc64.update(data));
+    }
+
+    pub(crate) fn finish(self) -> Result<Sums> {
+        let found = Sums {
+            md5: self.md5.map(|md5| md5.finalize().into()),
+            crc64: self.crc64.map(|crc64| crc64.finalize().to_le_bytes()),
+        };
+        compare(Code::Md5Mismatch, ["UserSpecifiedMd5", "ServerCalculatedMd5"], self.claimed.md5.zip(found.md5))?;
+        compare(
+            Code::Crc64Mismatch,
+            ["UserSpecifiedCrc64", "ServerCalculatedCrc64"],
+            self.claimed.crc64.zip(found.crc64),
+        )?;
+        Ok(found)
+    }
+}
+
+fn compare<const N: usize>(code: Code, names: [&'static str; 2], sums: Option<([u8; N], [u8; N])>) -> Result<()> {
+    match sums {
+        Some((claimed, found)) if claimed != found => Err(Error::from(code)
+            .detail(names[0], BASE64_STANDARD.encode(claimed))
+            .detail(names[1], BASE64_STANDARD.encode(found))),
+        _ => Ok(()),
+    }
+}
+
+impl Describe<'_> {
+    #[must_use]
+    pub(crate) fn sums(self, sums: Sums) -> Self {
+        self.always("content-md5", sums.md5.map(|md5| BASE64_STANDARD.encode(md5))).since(
+            "2019-02-02",
+            CRC64,
+            sums.crc64.map(|crc64| BASE64_STANDARD.encode(crc64)),
+        )
+    }
+}

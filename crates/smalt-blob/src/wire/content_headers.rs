@@ -1,0 +1,39 @@
+//! Reading the standard headers that a blob is to be served with.
+
+use smalt_rest::{Request, Result};
+
+use crate::model::blob::ContentHeaders;
+use crate::transfer::checksum::md5_in;
+
+impl ContentHeaders {
+    /// From the `x-ms-blob-` headers.
+    pub(crate) fn parse(request: &Request) -> Result<Self> {
+        let md5 = md5_in(request, "x-ms-blob-content-md5")?.map(Vec::from);
+        Ok(Self { md5, ..Self::from_standard(|name| request.header(&format!("x-ms-blob-{name}")).map(String::from)) })
+    }
+
+    /// From the headers of a message that carries the content.
+    pub(crate) fn from_standard(header: impl Fn(&str) -> Option<String>) -> Self {
+        Self {
+            content_type: header("content-type"),
+            encoding: header("content-encoding"),
+            language: header("content-language"),
+            disposition: header("content-disposition"),
+            cache_control: header("cache-control"),
+            md5: None,
+        }
+    }
+
+    /// Fills what is missing from `other`, and a missing type with the default.
+    #[must_use]
+    pub(crate) fn or(self, other: Self) -> Self {
+        Self {
+            content_type: self.content_type.or(other.content_type).or_else(|| Some("application/octet-stream".into())),
+            encoding: self.encoding.or(other.encoding),
+            language: self.language.or(other.language),
+            disposition: self.disposition.or(other.disposition),
+            cache_control: self.cache_control.or(other.cache_control),
+            md5: self.md5.or(other.md5),
+        }
+    }
+}

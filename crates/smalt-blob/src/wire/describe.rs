@@ -1,0 +1,173 @@
+//! The headers that describe a blob or a container, each from the version that introduced it.
+
+use std::fmt::Display;
+
+use base64::prelude::*;
+use smalt_rest::time::{self, Iso};
+use smalt_rest::{Call, Response};
+use smalt_store::Time;
+
+use super::sas;
+use crate::model::blob::{Blob, Kind};
+use crate::model::conditions::ETag;
+use crate::model::history::Found;
+use crate::model::lease::Status;
+use crate::model::protection::Protection;
+
+/// A reply being described to one caller.
+pub(crate) struct Describe<'a> {
+    call: &'a Call,
+    response: Response,
+}
+
+pub(crate) fn http_time(ticks: i64) -> impl Display {
+    time::http(Time(ticks))
+}
+
+/// A snapshot's time or a version's id.
+pub(crate) fn iso_time(ticks: i64) -> Iso {
+    Iso::full(Time(ticks))
+}
+
+impl<'a> Describe<'a> {
+    pub(crate) fn new(call: &'a Call, response: Response) -> Self {
+        Self { call, response }
+    }
+
+    pub(crate) fn done(self) -> Response {
+        self.response
+    }
+
+    /// Sets a header if it has a value and the caller's version knows it.
+    #[must_use]
+    pub(crate) fn since(self, version: &str, name: &'static str, value: Option<impl Display>) -> Self {
+        let value = value.filter(|_| self.call.version.since(version));
+        Self { response: self.response.optional(name, value), ..self }
+    }
+
+    #[must_use]
+    pub(crate) fn always(self, name: &'static str, value: Option<impl Display>) -> Self {
+        self.since("", name, value)
+    }
+
+    #[must_use]
+    pub(crate) fn modified(self, modified: i64) -> Self {
+        let quote = if self.call.version.since("2011-08-18") { "\"" } else { "" };
+        self.always("etag", Some(format_args!("{quote}{}{quote}", ETag(modified))))
+            .always("last-modified", Some(http_time(modified)))
+    }
+
+    /// For a request whose data was stored. Azure encrypts at rest and says so; clients expect to hear it.
+    #[must_use]
+    pub(crate) fn stored(self) -> Self {
+        self.since("2015-12-11", "x-ms-request-server-encrypted", Some(true))
+    }
+
+    #[must_use]
+    pub(crate) fn version(self, blob: &Blob) -> Self {
+        self.since("2019-12-12", "x-ms-version-id", blob.version.map(iso_time))
+    }
+
+    #[must_use]
+    pub(crate) fn sequence_number(self, blob: &Blob) -> Self {
+        self.always("x-ms-blob-sequence-number", (blob.kind() == Kind::Page).then_some(blob.sequence_number))
+    }
+
+    #[must_use]
+    pub(crate) fn lease(self, lease: Status) -> Self {
+        let (status, state, duration) = lease.words();
+        self.always("x-ms-lease-status", Some(status)).since("2012-02-12", "x-ms-lease-state", Some(state)).since(
+            "2012-02-12",
+            "x-ms-lease-duration",
+            duration,
+        )
+    }
+
+    #[must_use]
+    pub(crate) fn protection(self, Protection { policy, legal_hold }: Protection) -> Self {
+        self.since("2020-06-12", "x-ms-immutability-policy-until-date", policy.map(|policy| policy.until()))
+            .since("2020-06-12", "x-ms-immutability-policy-mode", policy.map(|policy| policy.mode()))
+            .since("2020-06-12", "x-ms-legal-hold", legal_hold)
+    }
+
+    /// What Get Blob and Get Blob Properties both say. For a part of the blob, its MD5 goes under another name.
+    #[must_use]
+    pub(crate) fn blob(mut self, Found { blob, is_current }: &Found, is_whole: bool) -> Self {
+        let (call, headers, copied) = (self.call, &blob.headers, blob.copied.as_ref());
+        let md5 = headers.md5.as_ref().map(|md5| BASE64_STANDARD.encode(md5));
+        let is_append = blob.kind() == Kind::Append;
+        self.response = self.response.metadata(&blob.metadata);
+        if *is_current {
+            self = self.lease(Status::of(&blob.lease, call.tenant.now()));
+        }
+        self = if is_whole {
+            self.always("content-md5", md5)
+        } else {
+            self.since("2016-05-31", "x-ms-blob-content-md5", md5)
+        };
+        self = self
+            .modified(blob.modified)
+            .version(blob)
+            .sequence_number(blob)
+            .protection(blob.protection)
+            .always("x-ms-blob-type", Some(blob.kind().name()))
+            .always("content-type", headers.content_type.as_ref())
+            .always("content-encoding", headers.encoding.as_ref())
+            .always("content-language", headers.language.as_ref())
+            .always("cache-control", headers.cache_control.as_ref())
+            .always("x-ms-snapshot", blob.snapshot.map(iso_time))
+            .always("x-ms-blob-committed-block-count", is_append.then_some(blob.block_count))
+            .since("2011-08-18", "accept-ranges", Some("bytes"))
+            .since("2012-02-12", "x-ms-copy-id", copied.map(|copied| &copied.id))
+            .since("2012-02-12", "x-ms-copy-source", copied.map(|copied| &copied.source))
+            .since("2012-02-12", "x-ms-copy-status", copied.map(|_| "success"))
+            .since("2012-02-12", "x-ms-copy-progress", copied.map(|copied| format!("{0}/{0}", copied.length)))
+            .since("2012-02-12", "x-ms-copy-completion-time", copied.map(|copied| http_time(copied.completed)))
+            .since("2013-08-15", "content-disposition", headers.disposition.as_ref())
+            .since("2015-12-11", "x-ms-server-encrypted", Some(true))
+            .since("2017-11-09", "x-ms-creation-time", Some(http_time(blob.created)))
+            .since("2019-12-12", "x-ms-is-current-version", (*is_current && blob.version.is_some()).then_some(true))
+            .since("2019-12-12", "x-ms-tag-count", blob.tags.count())
+            .since("2019-12-12", "x-ms-blob-sealed", is_append.then_some(blob.sealed))
+            .since("2020-02-10", "x-ms-last-access-time", Some(http_time(blob.accessed)));
+        sas::overrides(call).fold(self, |this, (name, value)| this.always(name, Some(value)))
+    }
+
+    #[must_use]
+    pub(crate) fn tier(self, blob: &Blob) -> Self {
+        let Some(shown) = ShownTier::of(self.call, blob) else { return self };
+        self.always("x-ms-access-tier", Some(shown.tier))
+            .always("x-ms-access-tier-inferred", shown.inferred)
+            .always("x-ms-access-tier-change-time", shown.changed.map(http_time))
+            .always("x-ms-archive-status", shown.archive_status)
+            .always("x-ms-rehydrate-priority", shown.priority)
+    }
+}
+
+/// A blob's tier as headers and listings show it.
+pub(super) struct ShownTier {
+    pub(super) tier: crate::model::tier::Tier,
+    pub(super) inferred: Option<bool>,
+    pub(super) changed: Option<i64>,
+    pub(super) archive_status: Option<String>,
+    pub(super) priority: Option<&'static str>,
+}
+
+impl ShownTier {
+    /// A snapshot shows only a tier that was set.
+    pub(super) fn of(call: &Call, blob: &Blob) -> Option<Self> {
+        let now = call.tenant.now();
+        let tiering = blob.tiering.at(now);
+        let is_shown = call.version.since("2017-04-17") && (blob.snapshot.is_none() || tiering.is_set());
+        Some(Self {
+            tier: blob.tier(call.tenant.account.features.premium, now).filter(|_| is_shown)?,
+            inferred: (!tiering.is_set()).then_some(true),
+            changed: tiering.changed.filter(|_| blob.kind() == Kind::Block),
+            archive_status: tiering.rehydration.map(|pending| pending.status()),
+            priority: tiering
+                .rehydration
+                .filter(|_| call.version.since("2019-12-12"))
+                .map(|pending| pending.priority()),
+        })
+    }
+}

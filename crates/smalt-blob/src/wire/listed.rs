@@ -1,0 +1,171 @@
+//! Blobs and containers as listings show them, each element from the version that introduced it.
+
+use base64::prelude::*;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use smalt_rest::listing::Listing;
+use smalt_rest::xml::{self, Xml};
+use smalt_rest::{Call, Parent, PublicAccess};
+
+use super::describe::{ShownTier, http_time, iso_time};
+use crate::model::blob::{Blob, Deletion, Kind, Staging};
+use crate::model::conditions::ETag;
+use crate::model::lease::{Lease, Status};
+
+/// Where a listed blob stands under its name.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Standing {
+    Current,
+    Past,
+    /// The last version of a name that has no current blob, standing for the name.
+    VersionsOnly,
+}
+
+pub(crate) fn public_access(container: &Parent) -> Option<&'static str> {
+    match container.public() {
+        PublicAccess::Private => None,
+        PublicAccess::Items => Some("blob"),
+        PublicAccess::Listing => Some("container"),
+    }
+}
+
+/// A name that XML cannot carry is percent-encoded, and says so.
+pub(crate) fn name(xml: &mut Xml, name: &str) {
+    if name.chars().all(xml::is_allowed) {
+        xml.text("Name", name);
+    } else {
+        xml.text_with("Name", &[("Encoded", "true")], utf8_percent_encode(name, NON_ALPHANUMERIC));
+    }
+}
+
+pub(crate) struct Lister<'a> {
+    pub(crate) call: &'a Call,
+    pub(crate) listing: &'a Listing<'a>,
+}
+
+impl Lister<'_> {
+    fn since<T>(&self, version: &str, value: Option<T>) -> Option<T> {
+        value.filter(|_| self.call.version.since(version))
+    }
+
+    fn lease(&self, xml: &mut Xml, lease: &Option<Lease>) {
+        let (status, state, duration) = Status::of(lease, self.call.tenant.now()).words();
+        xml.text("LeaseStatus", status)
+            .optional("LeaseState", self.since("2012-02-12", Some(state)))
+            .optional("LeaseDuration", self.since("2012-02-12", duration));
+    }
+
+    fn deletion(&self, xml: &mut Xml, deletion: Option<Deletion>) {
+        if let Some(deletion) = deletion {
+            xml.text("DeletedTime", http_time(deletion.time))
+                .text("RemainingRetentionDays", deletion.remaining_days(self.call.tenant.now()));
+        }
+    }
+
+    pub(crate) fn container(
+        &self,
+        xml: &mut Xml,
+        container: &Parent,
+        lease: &Option<Lease>,
+        deletion: Option<Deletion>,
+    ) {
+        xml.element("Container", |xml| {
+            xml.text("Name", &container.name);
+            if let Some(deletion) = deletion {
+                xml.text("Deleted", true).text("Version", format_args!("{:016X}", deletion.time));
+            }
+            xml.element("Properties", |xml| {
+                xml.text("Last-Modified", http_time(container.modified))
+                    .text("Etag", format_args!("\"{}\"", ETag(container.modified)));
+                self.lease(xml, lease);
+                xml.optional("PublicAccess", self.since("2016-05-31", public_access(container)))
+                    .optional("DefaultEncryptionScope", self.since("2019-07-07", Some("$account-encryption-key")))
+                    .optional("DenyEncryptionScopeOverride", self.since("2019-07-07", Some(false)))
+                    .optional("HasImmutabilityPolicy", self.since("2017-11-09", Some(false)))
+                    .optional("HasLegalHold", self.since("2017-11-09", Some(false)))
+                    .optional("ImmutableStorageWithVersioningEnabled", self.since("2020-06-12", Some(false)));
+                self.deletion(xml, deletion);
+            });
+            if self.listing.includes("metadata") {
+                container.metadata.write_xml(xml);
+            }
+        });
+    }
+
+    /// A name that has only uncommitted blocks.
+    pub(crate) fn uncommitted(&self, xml: &mut Xml, blob_name: &str, staging: Staging) {
+        xml.element("Blob", |xml| {
+            name(xml, blob_name);
+            xml.element("Properties", |xml| {
+                // The reference leaves these two out, but the SDKs' models cannot do without them.
+                xml.text("Last-Modified", http_time(staging.last_put)).text("Etag", ETag(staging.last_put));
+                xml.text("Content-Length", 0).text("BlobType", Kind::Block.name());
+                self.lease(xml, &None);
+            });
+        });
+    }
+
+    pub(crate) fn blob(&self, xml: &mut Xml, blob_name: &str, blob: &Blob, standing: Standing) {
+        let version = self.since("2019-12-12", blob.version).filter(|_| standing != Standing::VersionsOnly);
+        xml.element("Blob", |xml| {
+            name(xml, blob_name);
+            xml.optional("Snapshot", blob.snapshot.map(iso_time))
+                .optional("VersionId", version.map(iso_time))
+                .optional("IsCurrentVersion", version.filter(|_| standing == Standing::Current).map(|_| true))
+                .optional("HasVersionsOnly", (standing == Standing::VersionsOnly).then_some(true))
+                .optional("Deleted", blob.deletion.map(|_| true))
+                .element("Properties", |xml| self.properties(xml, blob, standing));
+            if self.listing.includes("metadata") {
+                blob.metadata.write_xml(xml);
+            }
+            if self.listing.includes("tags") && blob.tags.count().is_some() {
+                xml.element("Tags", |xml| blob.tags.write(xml));
+            }
+            xml.optional("OrMetadata", self.since("2019-12-12", Some("")));
+        });
+    }
+
+    fn properties(&self, xml: &mut Xml, blob: &Blob, standing: Standing) {
+        let headers = &blob.headers;
+        xml.optional("Creation-Time", self.since("2017-11-09", Some(http_time(blob.created))))
+            .text("Last-Modified", http_time(blob.modified))
+            .text("Etag", ETag(blob.modified))
+            .text("Content-Length", blob.length())
+            .text("Content-Type", headers.content_type())
+            .text("Content-Encoding", headers.encoding())
+            .text("Content-Language", headers.language())
+            .optional("Content-CRC64", self.since("2019-02-02", Some("")))
+            .text("Content-MD5", base64::display::Base64Display::new(headers.md5(), &BASE64_STANDARD))
+            .text("Cache-Control", headers.cache_control())
+            .optional("Content-Disposition", self.since("2013-08-15", Some(headers.disposition())))
+            .optional("LastAccessTime", self.since("2020-02-10", Some(http_time(blob.accessed))))
+            .optional("x-ms-blob-sequence-number", (blob.kind() == Kind::Page).then_some(blob.sequence_number))
+            .text("BlobType", blob.kind().name());
+        if let Some(shown) = ShownTier::of(self.call, blob) {
+            xml.text("AccessTier", shown.tier)
+                .optional("AccessTierInferred", shown.inferred)
+                .optional("ArchiveStatus", shown.archive_status)
+                .optional("AccessTierChangeTime", shown.changed.map(http_time))
+                .optional("RehydratePriority", shown.priority);
+        }
+        match (standing, blob.deletion) {
+            (Standing::Current, None) => self.lease(xml, &blob.lease),
+            (Standing::Current, Some(_)) => drop(xml.text("LeaseStatus", "")),
+            _ => {}
+        }
+        if let Some(copied) = blob.copied.as_ref().filter(|_| self.listing.includes("copy")) {
+            xml.text("CopyId", &copied.id)
+                .text("CopySource", &copied.source)
+                .text("CopyStatus", "success")
+                .text("CopyProgress", format_args!("{0}/{0}", copied.length))
+                .text("CopyCompletionTime", http_time(copied.completed));
+        }
+        xml.optional("ServerEncrypted", self.since("2015-12-11", Some(true)))
+            .optional("Sealed", self.since("2019-12-12", (blob.kind() == Kind::Append).then_some(blob.sealed)));
+        self.deletion(xml, blob.deletion);
+        let policy = blob.protection.policy.filter(|_| self.listing.includes("immutabilitypolicy"));
+        xml.optional("TagCount", self.since("2019-12-12", blob.tags.count()))
+            .optional("ImmutabilityPolicyUntilDate", policy.map(|policy| policy.until()))
+            .optional("ImmutabilityPolicyMode", policy.map(|policy| policy.mode()))
+            .optional("LegalHold", blob.protection.legal_hold.filter(|_| self.listing.includes("legalhold")));
+    }
+}

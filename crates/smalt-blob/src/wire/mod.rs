@@ -1,0 +1,8 @@
+//! The Blob service's paths, headers and documents.
+
+pub(crate) mod content_headers;
+pub(crate) mod describe;
+pub(crate) mod listed;
+pub(crate) mod path;
+pub(crate) mod range;
+pub(crate) mod sas;

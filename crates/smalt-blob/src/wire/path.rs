@@ -1,0 +1,44 @@
+//! The paths of containers and blobs.
+
+use smalt_rest::{Code, Error, Level, Parent, Request, Resource, Result};
+
+pub(crate) const CONTAINER: Level = Level("container");
+pub(crate) const BLOB: Level = Level("blob");
+/// Any path, with `restype=account`.
+pub(crate) const ACCOUNT: Level = Level("account");
+
+const NAME_LENGTH: usize = 1024;
+const NAME_SEGMENTS: usize = 254;
+
+/// The container of a blob whose path names none.
+const ROOT: &str = "$root";
+
+pub(crate) fn resolve(request: &mut Request, path: &str) -> Result<Resource> {
+    // Clients probe with these, and take a 400 to mean that the namespace is flat.
+    if request.parameter("action").is_some() || request.parameter("resource").is_some() {
+        return Err(Error::not_built("The Data Lake API"));
+    }
+    let restype = request.parameter("restype");
+    let (container, name) = match path.split_once('/') {
+        None if restype.is_none() && !path.is_empty() => (ROOT, path),
+        split => split.unwrap_or((path, "")),
+    };
+    let level = match (container, name) {
+        _ if restype.is_some_and(|restype| restype.eq_ignore_ascii_case("account")) => ACCOUNT,
+        ("", "") => Level::SERVICE,
+        (_, "") => CONTAINER,
+        _ => BLOB,
+    };
+    if level == CONTAINER || level == BLOB {
+        check_container_name(container)?;
+    }
+    let name = name.replace('\\', "/");
+    if name.encode_utf16().count() > NAME_LENGTH || name.split('/').count() > NAME_SEGMENTS {
+        return Err(Code::OutOfRangeInput.because("A blob's name may have 1,024 characters in 254 segments."));
+    }
+    Ok(Resource { level, parent: container.to_owned(), item: name })
+}
+
+pub(crate) fn check_container_name(name: &str) -> Result<()> {
+    Parent::check_name(name, |name| Parent::is_dns_label(name) || [ROOT, "$web", "$logs"].contains(&name))
+}

@@ -1,0 +1,49 @@
+//! What a Blob SAS adds to the common one: the kind of resource, and headers for the reply.
+
+use smalt_rest::{Call, Error, Grant, Request, Resource, Result, SasScope, Version};
+
+/// Each parameter with the header that it overrides, in the order that they are signed.
+const OVERRIDES: [(&str, &str); 5] = [
+    ("rscc", "cache-control"),
+    ("rscd", "content-disposition"),
+    ("rsce", "content-encoding"),
+    ("rscl", "content-language"),
+    ("rsct", "content-type"),
+];
+
+pub(crate) fn scope(request: &Request, resource: &Resource, version: Version) -> Result<SasScope> {
+    let field = |name| request.parameter(name).unwrap_or_default();
+    let Resource { parent, item, .. } = resource;
+    let (name, moment) = match field("sr") {
+        "c" if !parent.is_empty() => (parent.clone(), ""),
+        "b" if !item.is_empty() => (format!("{parent}/{item}"), ""),
+        "bs" if !item.is_empty() => (format!("{parent}/{item}"), field("snapshot")),
+        "bv" if !item.is_empty() => (format!("{parent}/{item}"), field("versionid")),
+        kind => {
+            return Err(Error::unauthenticated(format!(
+                "A signature with sr={kind} does not cover this kind of resource."
+            )));
+        }
+    };
+    let mut last_fields = Vec::new();
+    if version.since("2018-11-09") {
+        last_fields.extend([field("sr"), moment]);
+    }
+    if version.since("2020-12-06") {
+        last_fields.push(field("ses"));
+    }
+    if version.since("2013-08-15") {
+        last_fields.extend(OVERRIDES.map(|(parameter, _)| field(parameter)));
+    }
+    Ok(SasScope { parent: parent.clone(), name, last_fields: last_fields.into_iter().map(String::from).collect() })
+}
+
+/// The headers that the caller's signature sets on a blob that it reads.
+pub(crate) fn overrides(call: &Call) -> impl Iterator<Item = (&'static str, &str)> {
+    let signed = match &call.grant {
+        Grant::ServiceSas { last_fields, .. } => last_fields.last_chunk::<5>(),
+        _ => None,
+    };
+    let pairs = OVERRIDES.into_iter().zip(signed.into_iter().flatten());
+    pairs.filter(|(_, value)| !value.is_empty()).map(|((_, header), value)| (header, value.as_str()))
+}
