@@ -33,7 +33,11 @@ impl Guards {
         Ok(Self { lease: lease::id_in(&call.request, "x-ms-lease-id")?, conditions, tags })
     }
 
-    fn check_tags(&self, blob: Option<&Blob>) -> Result<()> {
+    pub(crate) fn names_lease(&self) -> bool {
+        self.lease.is_some()
+    }
+
+    pub(crate) fn check_tags(&self, blob: Option<&Blob>) -> Result<()> {
         Code::ConditionNotMet
             .unless(self.tags.as_ref().is_none_or(|query| blob.is_some_and(|blob| query.matches(&blob.tags))))
     }

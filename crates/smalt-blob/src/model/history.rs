@@ -193,8 +193,13 @@ impl Slot<'_> {
     pub(crate) fn check_replace(&self, call: &Call, guards: &Guards, kind: Kind) -> Result<()> {
         let old = self.entry.live();
         guards.check_lease(old, true, self.now)?;
-        Code::BlobAlreadyExists.unless(old.is_none() || !guards.conditions.only_creates())?;
-        guards.check_conditions(old)?;
+        if old.is_some() && guards.conditions.only_creates() {
+            // Azure lets a lease's holder past this condition, and the SDKs' uploads send it by default.
+            Code::BlobAlreadyExists.unless(guards.names_lease())?;
+            guards.check_tags(old)?;
+        } else {
+            guards.check_conditions(old)?;
+        }
         let Some(old) = old else { return Ok(()) };
         Code::UnauthorizedBlobOverwrite.unless(call.grant.permits("w"))?;
         old.require(kind)?;

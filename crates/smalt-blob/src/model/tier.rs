@@ -18,6 +18,8 @@ pub(crate) enum Tier {
     Cool = 1,
     Cold = 2,
     Archive = 3,
+    /// Azure chooses among the online tiers by use. Here that is always Hot.
+    Smart = 5,
     P4 = 4,
     P6 = 6,
     P10 = 10,
@@ -31,7 +33,7 @@ pub(crate) enum Tier {
     P80 = 80,
 }
 
-const BLOCK_TIERS: [Tier; 4] = [Tier::Hot, Tier::Cool, Tier::Cold, Tier::Archive];
+const BLOCK_TIERS: [Tier; 5] = [Tier::Hot, Tier::Cool, Tier::Cold, Tier::Archive, Tier::Smart];
 
 /// Each holds twice as much as the one before, from 32 GiB.
 const PAGE_TIERS: [Tier; 11] = {

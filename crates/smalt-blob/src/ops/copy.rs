@@ -17,12 +17,15 @@ const SYNCHRONOUS_BYTES: u64 = 256 << 20;
 pub(crate) async fn blob(call: &Call) -> Result<Response> {
     let is_condition =
         |error: &Error| matches!(error.status(), StatusCode::PRECONDITION_FAILED | StatusCode::NOT_MODIFIED);
+    // A condition on tags keeps the general code; the others say which side failed.
+    let unmet = |tags, side| Error::from(if call.request.has(tags) { Code::ConditionNotMet } else { side });
     let draft = Draft::parse(call, Kind::Block)?;
-    let source = Source::open_whole(call, true).await;
-    let source =
-        source.map_err(|error| if is_condition(&error) { Code::SourceConditionNotMet.into() } else { error })?;
+    let source = match Source::open_whole(call, true).await {
+        Err(error) if is_condition(&error) => return Err(unmet("x-ms-source-if-tags", Code::SourceConditionNotMet)),
+        source => source?,
+    };
     match copy(call, draft, source, Hasher::new(Sums::default(), false, false)).await {
-        Err(error) if error.code() == Code::ConditionNotMet => Err(Code::TargetConditionNotMet.into()),
+        Err(error) if error.code() == Code::ConditionNotMet => Err(unmet("x-ms-if-tags", Code::TargetConditionNotMet)),
         result => result,
     }
 }

@@ -75,7 +75,8 @@ pub(crate) async fn content(call: &Call) -> Result<Response> {
         .optional("content-range", content_range)
         .optional(structured::HEADER, encoder.as_ref().map(|_| structured::FORMAT))
         .optional(structured::DATA_LENGTH, encoder.as_ref().map(|_| length));
-    let mut response = Describe::new(call, response).blob(&found, asked.is_none()).sums(hasher.finish()?).done();
+    let described = Describe::new(call, response).blob(&found, asked.is_none()).sums(hasher.finish()?);
+    let mut response = if call.version.since("2026-10-06") { described.tier(&found.blob) } else { described }.done();
 
     let is_all = first.len() as u64 == length;
     let mut frame = move |data: Bytes| encoder.as_mut().map_or_else(|| data.clone(), |encoder| encoder.frame(&data));

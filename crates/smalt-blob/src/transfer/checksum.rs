@@ -75,10 +75,11 @@ impl Hasher {
         Self::new(claimed, true, true)
     }
 
-    /// For a block or a page, which gets MD5 if the request has one or is older than CRC64, and otherwise CRC64.
+    /// For a block or a page, which gets MD5 if the request has one or is older than CRC64. Until 2026-10-06, a
+    /// request that has an MD5 gets no CRC64.
     pub(crate) fn for_part(call: &Call, claimed: Sums) -> Self {
         let md5 = claimed.md5.is_some() || !call.version.since("2019-07-07");
-        Self::new(claimed, md5, claimed.md5.is_none())
+        Self::new(claimed, md5, claimed.md5.is_none() || call.version.since("2026-10-06"))
     }
 
     pub(crate) fn is_idle(&self) -> bool {

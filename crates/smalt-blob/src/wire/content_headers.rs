@@ -1,14 +1,16 @@
 //! Reading the standard headers that a blob is to be served with.
 
-use smalt_rest::{Request, Result};
+use base64::prelude::*;
+use smalt_rest::{Code, Request, Result};
 
 use crate::model::blob::ContentHeaders;
-use crate::transfer::checksum::md5_in;
 
 impl ContentHeaders {
     /// From the `x-ms-blob-` headers.
     pub(crate) fn parse(request: &Request) -> Result<Self> {
-        let md5 = md5_in(request, "x-ms-blob-content-md5")?.map(Vec::from);
+        // Azure stores any base64 here. Only Put Blob compares it with the content.
+        let md5 = request.header("x-ms-blob-content-md5").map(|md5| BASE64_STANDARD.decode(md5));
+        let md5 = md5.transpose().map_err(|_| Code::InvalidMd5)?;
         Ok(Self { md5, ..Self::from_standard(|name| request.header(&format!("x-ms-blob-{name}")).map(String::from)) })
     }
 

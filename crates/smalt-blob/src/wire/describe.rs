@@ -13,6 +13,7 @@ use crate::model::conditions::ETag;
 use crate::model::history::Found;
 use crate::model::lease::Status;
 use crate::model::protection::Protection;
+use crate::model::tier::Tier;
 
 /// A reply being described to one caller.
 pub(crate) struct Describe<'a> {
@@ -128,7 +129,7 @@ impl<'a> Describe<'a> {
             .since("2017-11-09", "x-ms-creation-time", Some(http_time(blob.created)))
             .since("2019-12-12", "x-ms-is-current-version", (*is_current && blob.version.is_some()).then_some(true))
             .since("2019-12-12", "x-ms-tag-count", blob.tags.count())
-            .since("2019-12-12", "x-ms-blob-sealed", is_append.then_some(blob.sealed))
+            .since("2019-12-12", "x-ms-blob-sealed", blob.sealed.then_some(true))
             .since("2020-02-10", "x-ms-last-access-time", Some(http_time(blob.accessed)));
         sas::overrides(call).fold(self, |this, (name, value)| this.always(name, Some(value)))
     }
@@ -137,6 +138,7 @@ impl<'a> Describe<'a> {
     pub(crate) fn tier(self, blob: &Blob) -> Self {
         let Some(shown) = ShownTier::of(self.call, blob) else { return self };
         self.always("x-ms-access-tier", Some(shown.tier))
+            .always("x-ms-smart-access-tier", shown.smart)
             .always("x-ms-access-tier-inferred", shown.inferred)
             .always("x-ms-access-tier-change-time", shown.changed.map(http_time))
             .always("x-ms-archive-status", shown.archive_status)
@@ -146,7 +148,9 @@ impl<'a> Describe<'a> {
 
 /// A blob's tier as headers and listings show it.
 pub(super) struct ShownTier {
-    pub(super) tier: crate::model::tier::Tier,
+    pub(super) tier: Tier,
+    /// Where the Smart tier has put the blob.
+    pub(super) smart: Option<Tier>,
     pub(super) inferred: Option<bool>,
     pub(super) changed: Option<i64>,
     pub(super) archive_status: Option<String>,
@@ -161,6 +165,7 @@ impl ShownTier {
         let is_shown = call.version.since("2017-04-17") && (blob.snapshot.is_none() || tiering.is_set());
         Some(Self {
             tier: blob.tier(call.tenant.account.features.premium, now).filter(|_| is_shown)?,
+            smart: (tiering.tier() == Tier::Smart).then_some(Tier::Hot),
             inferred: (!tiering.is_set()).then_some(true),
             changed: tiering.changed.filter(|_| blob.kind() == Kind::Block),
             archive_status: tiering.rehydration.map(|pending| pending.status()),

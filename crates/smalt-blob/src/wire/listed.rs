@@ -142,6 +142,7 @@ impl Lister<'_> {
             .text("BlobType", blob.kind().name());
         if let Some(shown) = ShownTier::of(self.call, blob) {
             xml.text("AccessTier", shown.tier)
+                .optional("SmartAccessTier", shown.smart)
                 .optional("AccessTierInferred", shown.inferred)
                 .optional("ArchiveStatus", shown.archive_status)
                 .optional("AccessTierChangeTime", shown.changed.map(http_time))
@@ -160,7 +161,7 @@ impl Lister<'_> {
                 .text("CopyCompletionTime", http_time(copied.completed));
         }
         xml.optional("ServerEncrypted", self.since("2015-12-11", Some(true)))
-            .optional("Sealed", self.since("2019-12-12", (blob.kind() == Kind::Append).then_some(blob.sealed)));
+            .optional("Sealed", self.since("2019-12-12", blob.sealed.then_some(true)));
         self.deletion(xml, blob.deletion);
         let policy = blob.protection.policy.filter(|_| self.listing.includes("immutabilitypolicy"));
         xml.optional("TagCount", self.since("2019-12-12", blob.tags.count()))

@@ -165,11 +165,11 @@ impl Signed<'_> {
     }
 }
 
-/// Orders header names as Windows' word sort does: punctuation, digits, letters, with `-` and `'` only breaking ties.
+/// Orders header names as Windows' word sort does: punctuation, `+`, digits, letters, with `-` and `'` only breaking ties.
 fn compare_names(left: &str, right: &str) -> Ordering {
     let is_weightless = |byte: &u8| matches!(byte, b'-' | b'\'');
-    let weights =
-        |name| str::bytes(name).filter(|byte| !is_weightless(byte)).map(|byte| (byte.is_ascii_alphanumeric(), byte));
+    let weight = |byte: u8| (byte.is_ascii_alphanumeric(), byte == b'+', byte);
+    let weights = |name| str::bytes(name).filter(|byte| !is_weightless(byte)).map(weight);
     let ties = |name| str::bytes(name).map(|byte| if is_weightless(&byte) { byte } else { 0 });
     weights(left).cmp(weights(right)).then_with(|| ties(left).cmp(ties(right)))
 }
@@ -178,7 +178,7 @@ fn compare_names(left: &str, right: &str) -> Ordering {
 mod tests {
     #[test]
     fn header_names_sort_as_azure_sorts_them() {
-        let sorted = ["a", "a-", "a_", "a_a", "a0", "a1", "aa", "a-a", "ab", "a-b"];
+        let sorted = ["a", "a-", "a_", "a_a", "a~", "a+", "a0", "a1", "aa", "a-a", "ab", "a-b"];
         let mut names = sorted;
         names.reverse();
         names.sort_by(|left, right| super::compare_names(left, right));

@@ -18,7 +18,7 @@ impl Store {
         loop {
             let rows = self.read(async |tx| tx.rows(range.clone(), BATCH).await).await?;
             let Some((last, _)) = rows.last() else { return Ok(()) };
-            range.start = last.clone().successor();
+            let rows_start = std::mem::replace(&mut range.start, last.clone().successor());
 
             let in_use = self.0.pins.in_use().await;
             let mut dead = Vec::with_capacity(rows.len());
@@ -29,6 +29,10 @@ impl Store {
                 }
             }
             self.bury(&dead).await?;
+            if dead.iter().any(|(_, hold)| hold.content.is_list()) {
+                // A list's slices die now, which by a clock that stands still is not after the rows just seen.
+                range.start = rows_start;
+            }
         }
     }
 
