@@ -26,7 +26,8 @@ pub fn main() -> ExitCode {
 
 async fn serve(options: &Options) -> Result<(), StartError> {
     let stop = stop_signal()?;
-    let server = Server::start(options, Env::system()).await?;
+    let mut server = Server::start(options, Env::system()).await?;
+    server.keep_up();
     // Whoever started the server may not be reading.
     io::stdout().write_all(greeting(options, &server).as_bytes()).ok();
     stop.await;

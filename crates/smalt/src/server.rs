@@ -72,7 +72,6 @@ impl Server {
             server.endpoints.push((endpoint.clone(), listener.local_addr()?));
             let front = Front::new(endpoint.clone(), env.clone(), options.logs_requests()).await;
             server.tasks.spawn(front.listen(listener, server.stopping.subscribe()));
-            server.tasks.spawn(keep_up(endpoint, server.stopping.subscribe()));
         }
         Ok(server)
     }
@@ -82,7 +81,14 @@ impl Server {
         self.endpoints.iter().map(|(endpoint, address)| (endpoint.service().name, *address))
     }
 
-    /// Does now what upkeep would do within a second.
+    /// Sweeps and collects in the background from now on.
+    pub(crate) fn keep_up(&mut self) {
+        for (endpoint, _) in &self.endpoints {
+            self.tasks.spawn(keep_up(endpoint.clone(), self.stopping.subscribe()));
+        }
+    }
+
+    /// Does one round of upkeep, for a test that decides when that happens.
     pub async fn settle(&self) {
         for (endpoint, _) in &self.endpoints {
             endpoint.upkeep().await;

@@ -1,0 +1,9 @@
+//! The protocol, rule by rule, against a server on real sockets whose clock the tests move.
+
+mod auth;
+mod blob;
+mod common;
+mod compatibility;
+mod harness;
+mod table;
+mod time_limits;
