@@ -1,0 +1,82 @@
+"""Command-line tools. scripts/test-clients installs them."""
+
+import json
+import sys
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import duckdb
+from azure.storage.blob import generate_account_sas
+
+from harness import ACCOUNT, KEY
+
+
+def test_azcopy_copies_up_across_and_down_and_syncs(smalt, container, tool, tree, contents, tmp_path):
+    smalt.blobs().create_container("copy")
+    sas = generate_account_sas(ACCOUNT, KEY, "sco", "rwdlac", datetime.now(UTC) + timedelta(hours=1))
+    docs, copy = (f"{smalt.url()}/{name}?{sas}" for name in ("docs", "copy"))
+    work = {"AZCOPY_LOG_LOCATION": str(tmp_path / "log"), "AZCOPY_JOB_PLAN_LOCATION": str(tmp_path / "plan")}
+
+    def azcopy(*arguments):
+        tool("azcopy", *arguments, "--recursive", "--skip-version-check", **work)
+
+    azcopy("copy", tree, docs, "--from-to=LocalBlob", "--as-subdir=false", "--put-md5", "--block-size-mb=4")
+    (tree / "empty").unlink()
+    (tree / "new").write_text("new")
+    azcopy("sync", tree, docs, "--from-to=LocalBlob", "--delete-destination=true")
+    azcopy("copy", docs, copy, "--from-to=BlobBlob", "--block-size-mb=4")
+    azcopy("copy", copy, tmp_path / "back", "--from-to=BlobLocal")
+    assert contents(tmp_path / "back/copy") == contents(tree)
+
+
+def test_rclone_syncs_checks_copies_moves_and_purges(smalt, tool, tree, tmp_path):
+    remote = {"TYPE": "azureblob", "ACCOUNT": ACCOUNT, "KEY": KEY, "ENDPOINT": smalt.url()}
+    variables = {f"RCLONE_CONFIG_AZ_{name}": value for name, value in remote.items()}
+
+    def rclone(*arguments):
+        tool("rclone", *arguments, "--retries=1", "--config", tmp_path / "rclone.conf", **variables)
+
+    rclone("sync", tree, "az:first")
+    rclone("check", tree, "az:first")
+    rclone("copy", "az:first", "az:second")
+    rclone("copy", "az:second", "az:third", "--azureblob-use-copy-blob=false", "--azureblob-copy-cutoff=1M")
+    rclone("move", "az:third", "az:fourth")
+    rclone("check", "--download", tree, "az:fourth")
+    for name in ("first", "second", "third"):
+        rclone("purge", f"az:{name}")
+    assert [container.name for container in smalt.blobs().list_containers()] == ["fourth"]
+
+
+def test_the_azure_cli_handles_blobs_and_entities(smalt, tool, tree, contents, tmp_path):
+    # With this file in place, the first run does not look for updates.
+    (tmp_path / "versionCheck.json").write_text('{"versions":{"core":{"local":"2.91.0"}}}')
+    variables = {
+        "AZURE_STORAGE_CONNECTION_STRING": smalt.connection_string(),
+        "AZURE_CONFIG_DIR": str(tmp_path),
+        "AZURE_CORE_COLLECT_TELEMETRY": "0",
+        "AZURE_EXTENSION_USE_DYNAMIC_INSTALL": "no",
+    }
+
+    def az(words, *more):
+        return json.loads(tool("az", "storage", *words.split(), *more, **variables) or "null")
+
+    (tmp_path / "back").mkdir()
+    az("container create --name docs")
+    az("blob upload-batch --destination docs --source", tree)
+    az("blob download-batch --source docs --destination", tmp_path / "back")
+    assert contents(tmp_path / "back") == contents(tree)
+
+    az("table create --name people")
+    az("entity insert --table-name people --entity PartitionKey=p RowKey=r Age=41 Age@odata.type=Edm.Int32")
+    assert [entity["RowKey"] for entity in az("entity query --table-name people --filter", "Age gt 40")["items"]] == [
+        "r"
+    ]
+
+
+def test_duckdb_writes_parquet_and_reads_it_by_glob(smalt, container):
+    database = duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False})
+    database.load_extension(str(next(Path(sys.prefix).rglob("azure.duckdb_extension"))))
+    database.execute(f"CREATE SECRET (TYPE azure, CONNECTION_STRING '{smalt.connection_string()}')")
+    for part in (0, 1):
+        database.execute(f"COPY (FROM range({part * 500_000}, {(part + 1) * 500_000})) TO 'az://docs/n/{part}.parquet'")
+    assert database.sql("SELECT sum(range) FROM 'az://docs/n/*.parquet'").fetchone() == (sum(range(1_000_000)),)

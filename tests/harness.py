@@ -1,0 +1,88 @@
+"""Runs the smalt binary for a test, on free ports of the loopback address."""
+
+import os
+import re
+import signal
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from azure.data.tables import TableServiceClient
+from azure.storage.blob import BlobServiceClient
+
+ROOT = Path(__file__).parent.parent
+BINARY = Path(os.environ.get("SMALT_BINARY", ROOT / "target/debug/smalt")).resolve()
+ACCOUNT = "devstoreaccount1"
+KEY = "Eby8vdM02xNOcqFlqUwJPLlmEtlCDXJ1OUzFT50uSRZ6IFsuFq2UVErCz4I6tq/K1SZFPTOtr/KBHBeksoGMGw=="
+FREE_PORTS = ("--blob-port=0", "--queue-port=0", "--table-port=0")
+
+
+def environment(more: Mapping[str, str] | None = None) -> dict[str, str]:
+    """This process's variables, less those that would configure Smalt or a client."""
+    own = {name: value for name, value in os.environ.items() if not name.startswith(("SMALT_", "AZUR"))}
+    return own | dict(more or {})
+
+
+def run(*arguments: object, env: Mapping[str, str] | None = None) -> subprocess.CompletedProcess[str]:
+    """Runs smalt to its end."""
+    command = [str(BINARY), *map(str, arguments)]
+    return subprocess.run(command, env=environment(env), capture_output=True, text=True, timeout=600)
+
+
+class Smalt:
+    """A server that is ready once this is constructed."""
+
+    def __init__(self, *arguments: object, env: Mapping[str, str] | None = None) -> None:
+        self.command = [str(BINARY), "--silent", *FREE_PORTS, *map(str, arguments)]
+        self.env = environment(env)
+        self.start()
+
+    def start(self) -> None:
+        self.process = subprocess.Popen(self.command, env=self.env, stdout=subprocess.PIPE, text=True)
+        assert self.process.stdout is not None
+        self.origins: dict[str, str] = {}
+        for line in self.process.stdout:
+            if found := re.fullmatch(r"  (Blob|Queue|Table) +(\S+)\n", line):
+                self.origins[found[1]] = found[2]
+            if len(self.origins) == 3:
+                return
+        raise RuntimeError(f"smalt ended with status {self.process.wait()}")
+
+    def stop(self, how: signal.Signals = signal.SIGKILL) -> int:
+        self.process.send_signal(how)
+        self.process.communicate()
+        return self.process.returncode
+
+    def crash_and_restart(self) -> None:
+        self.stop()
+        self.start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.process.returncode is None:
+            self.stop()
+
+    def peak_memory_mib(self) -> float:
+        """The most that was resident at once. Only Linux tells."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.split("VmHWM:")[1].split()[0]) / 1024
+
+    def url(self, service: str = "Blob") -> str:
+        return f"{self.origins[service]}/{ACCOUNT}"
+
+    def port(self, service: str = "Blob") -> int:
+        return int(self.origins[service].rpartition(":")[2])
+
+    def connection_string(self, account: str = ACCOUNT, key: str = KEY) -> str:
+        endpoints = "".join(f"{service}Endpoint={origin}/{account};" for service, origin in self.origins.items())
+        protocol = self.origins["Blob"].partition(":")[0]
+        return f"DefaultEndpointsProtocol={protocol};AccountName={account};AccountKey={key};{endpoints}"
+
+    def blobs(self, **options: Any) -> BlobServiceClient:
+        return BlobServiceClient.from_connection_string(self.connection_string(), retry_total=0, **options)
+
+    def tables(self, **options: Any) -> TableServiceClient:
+        return TableServiceClient.from_connection_string(self.connection_string(), retry_total=0, **options)

@@ -1,0 +1,114 @@
+"""The binary as an operator meets it."""
+
+import random
+import re
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import urllib.request
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from azure.core.exceptions import AzureError
+from azure.storage.blob import BlobServiceClient, generate_container_sas
+
+from harness import ACCOUNT, FREE_PORTS, KEY, ROOT, Smalt, run
+
+CONFIG = '[accounts.mine]\nkeys = ["a2V5"]\nsku = "premium"\n'
+
+
+def test_the_readmes_example_prints_what_it_says(smalt):
+    code, printed = re.search(
+        r"```python\n(.*?)```.*?```text\n(.*?)```", (ROOT / "README.md").read_text(), re.S
+    ).groups()
+    code = code.replace("UseDevelopmentStorage=true", smalt.connection_string())
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == printed
+
+
+def test_kill_9_loses_no_acknowledged_write(smalt, container):
+    table = smalt.tables().create_table("log")
+    acknowledged, enough = {}, threading.Event()
+
+    def write(writer):
+        sizes = random.Random(writer)
+        try:
+            for number in range(100_000):
+                name, data = f"{writer}-{number}", sizes.randbytes(sizes.choice([10, 100_000]))
+                container.upload_blob(name, data)
+                table.create_entity({"PartitionKey": "p", "RowKey": name})
+                acknowledged[name] = data
+                if len(acknowledged) >= 200:
+                    enough.set()
+        except AzureError:
+            enough.set()
+
+    writers = [threading.Thread(target=write, args=(writer,)) for writer in range(4)]
+    for writer in writers:
+        writer.start()
+    enough.wait()
+    smalt.stop(signal.SIGKILL)
+    for writer in writers:
+        writer.join()
+
+    smalt.start()
+    assert len(acknowledged) >= 200
+    assert {row["RowKey"] for row in smalt.tables().get_table_client("log").list_entities()} >= acknowledged.keys()
+    container = smalt.blobs().get_container_client("docs")
+    assert all(container.download_blob(name).readall() == data for name, data in acknowledged.items())
+
+
+def test_an_upload_that_stalls_on_a_real_socket_is_answered(smalt, container):
+    sas = generate_container_sas(ACCOUNT, "docs", KEY, permission="w", expiry=datetime.now(UTC) + timedelta(hours=1))
+    head = f"PUT /{ACCOUNT}/docs/a?timeout=1&{sas} HTTP/1.1\r\nx-ms-blob-type: BlockBlob\r\nContent-Length: 9\r\n\r\n"
+    # Without `timeout` the answer would take 30 s.
+    with socket.create_connection(("127.0.0.1", smalt.port()), timeout=25) as connection:
+        connection.sendall(head.encode() + b"half")
+        reply = connection.recv(4096).decode()
+    assert reply.startswith("HTTP/1.1 500") and "OperationTimedOut" in reply
+    assert list(container.list_blob_names()) == []
+
+
+def test_a_second_process_on_the_same_data_is_refused(smalt, tmp_path):
+    second = run("--location", tmp_path / "data", *FREE_PORTS)
+    assert second.returncode == 1
+    assert "in use by another Smalt process" in second.stderr
+
+
+def test_a_taken_port_is_reported_with_its_flag(smalt):
+    second = run("--in-memory", *FREE_PORTS, "--tablePort", smalt.port("Table"))
+    assert second.returncode == 1
+    assert "--table-port" in second.stderr
+
+
+@pytest.mark.parametrize("service", ["Blob", "Queue", "Table"])
+def test_health_needs_no_signature(smalt, service):
+    assert urllib.request.urlopen(f"{smalt.origins[service]}/-/health").status == 200
+
+
+@pytest.mark.parametrize(
+    "text",
+    [CONFIG, "\ufeff" + CONFIG.replace("\n", " \r\n"), CONFIG.replace('"a2V5"', '" a2V5 "').replace("prem", "Prem")],
+)
+def test_a_config_file_works_as_people_save_it(tmp_path, text):
+    (tmp_path / "smalt.toml").write_bytes(text.encode())
+    with Smalt("--in-memory", "--config", tmp_path / "smalt.toml") as smalt:
+        blobs = BlobServiceClient.from_connection_string(smalt.connection_string("mine", "a2V5"))
+        assert blobs.get_account_information()["sku_name"] == "Premium_LRS"
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (CONFIG.replace("sku", "skew").encode(), "line 3: unknown field `skew`"),
+        (CONFIG.replace("a2V5", "secret!").encode(), "line 2: an account's key must be base64"),
+        (CONFIG.replace("mine", "Mine").encode(), "lower-case"),
+        (CONFIG.encode("utf-16"), "not UTF-8"),
+    ],
+)
+def test_a_bad_config_file_gets_its_cause_named(tmp_path, content, cause):
+    (tmp_path / "smalt.toml").write_bytes(content)
+    refused = run("--in-memory", *FREE_PORTS, env={"SMALT_CONFIG": str(tmp_path / "smalt.toml")})
+    assert refused.returncode == 1
+    assert cause in refused.stderr and "secret" not in refused.stderr
