@@ -12,8 +12,8 @@ use uuid::Uuid;
 use crate::address::Address;
 use crate::cors::{self, CrossOrigin};
 use crate::{
-    Account, Body, Call, Code, Deadline, Error, Grant, Operation, Request, Resource, Response, Result, Service, Tenant,
-    Version, auth, time,
+    Account, Body, Call, Code, Deadline, Envelope, Error, Grant, Operation, Request, Resource, Response, Result,
+    Service, Tenant, Version, auth, time,
 };
 
 /// A longer `x-ms-client-request-id` is not echoed.
@@ -62,7 +62,7 @@ impl Endpoint {
         let is_visible =
             |id: &&str| id.len() <= CLIENT_REQUEST_ID_LENGTH && id.bytes().all(|byte| matches!(byte, b' '..=b'~'));
         let client_request_id = request.header("x-ms-client-request-id").filter(is_visible).map(str::to_owned);
-        let envelope = (self.service.envelope)(&request);
+        let envelope = if request.method == Method::HEAD { Envelope::None } else { (self.service.envelope)(&request) };
         let version = request.header_as("x-ms-version").ok().flatten().unwrap_or(Version::NEWEST);
         let mut reply = Reply { id: crate::random_uuid(&self.env), version, cross_origin: None };
 

@@ -28,6 +28,8 @@ struct Parts {
 /// The form of an error's body.
 #[derive(Debug, Clone, Copy)]
 pub enum Envelope {
+    /// No body, and so no content type: the C++ SDK parses whatever is said to be XML, even in reply to `HEAD`.
+    None,
     /// `<Error>`, with an element for each detail.
     Xml,
     /// `<m:error>`.
@@ -152,7 +154,7 @@ impl Error {
 
     pub fn render(self, envelope: Envelope, request_id: impl Display, now: Time) -> Response {
         let Parts { code, status, mut message, details, headers } = *self.0;
-        if !matches!(envelope, Envelope::Xml) {
+        if matches!(envelope, Envelope::ODataXml | Envelope::ODataJson(_)) {
             // OData has no place for details, and clients fail on fields that they do not know.
             message.extend(details.iter().map(|(name, value)| format!(" {name}: {value}")));
         }
@@ -161,6 +163,7 @@ impl Error {
         let response = headers.iter().fold(response, |response, (name, value)| response.header(name, value));
         match envelope {
             _ if status == StatusCode::NOT_MODIFIED => response.header("content-type", "application/xml"),
+            Envelope::None => response,
             Envelope::Xml => response.xml(Xml::document("Error", &[], |xml| {
                 xml.text("Code", code.name()).text("Message", &message);
                 for (name, value) in &details {

@@ -176,3 +176,9 @@ async fn the_secondary_reads_refuses_writes_and_alone_has_stats() {
         .await
         .is(200);
 }
+
+#[tokio::test]
+async fn an_error_in_reply_to_head_claims_no_document() {
+    let smalt = TestServer::start().await;
+    smalt.blob("HEAD /docs/a").await.fails(404, "ContainerNotFound").lacks("Content-Type");
+}
