@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use smalt_rest::PublicAccess::{Items, Listing};
 use smalt_rest::{Access, Code, Envelope, Level, Limit, Operation, ParentKind, Request, Route, Service, SharedKeyForm};
-use smalt_rest::{handler, stats};
+use smalt_rest::{delegation, handler, stats};
 
 use crate::model::{expiry, keys};
 use crate::ops::{account, append, batch, blocks, containers, copy, delete, find, list, pages, properties, put, read};
@@ -35,6 +35,7 @@ pub static SERVICE: Service = Service {
         ("x-ms-expiry-option", "Blob expiry"),
     ],
     upkeep: Some(|tenant| Box::pin(expiry::run(tenant))),
+    import: |tenant, row| Box::pin(crate::azurite::import(tenant, row)),
 };
 
 const GET: &[&str] = &["GET"];
@@ -85,7 +86,7 @@ const OPERATIONS: &[Operation] = &[
     Operation::reads("Get Account Information", Route::new(GET_HEAD, ACCOUNT, "account", "properties"), Access::any_sas("sco", "r|a|c|w|d|l"), handler!(account::information)),
     Operation::reads("Find Blobs by Tags", service(GET, "", "blobs"), Access::account("so", "f"), handler!(find::by_tags)),
     Operation::writes("Blob Batch", service(POST, "", "batch"), Access::BY_PARTS, handler!(batch::run)).limit(BATCH),
-    Operation::not_built("Get User Delegation Key", service(POST, "service", "userdelegationkey")),
+    Operation::reads("Get User Delegation Key", service(POST, "service", "userdelegationkey"), Access::OWNER, handler!(delegation::get_key)),
 
     Operation::writes("Create Container", container(PUT, ""), Access::account("c", "c|w"), handler!(containers::create)),
     Operation::reads("Get Container Properties", container(GET_HEAD, ""), Access::account("c", "r").public(Listing), handler!(containers::get_properties)),
@@ -105,7 +106,7 @@ const OPERATIONS: &[Operation] = &[
     Operation::reads("Get Blob Properties", blob(&["HEAD"], ""), sas("r").public(Items), handler!(read::properties)),
     Operation::writes("Copy Blob From URL", blob(PUT, "").when(is_synchronous_copy), sas("c|w"), handler!(copy::from_url)).limit(UPLOAD),
     Operation::writes("Put Blob From URL", blob(PUT, "").when(is_put_from_url), sas("c|w"), handler!(put::from_url)).limit(UPLOAD),
-    Operation::writes("Copy Blob", from_url(""), sas("c|w"), handler!(copy::blob)),
+    Operation::writes("Copy Blob", from_url(""), sas("c|w"), handler!(copy::blob)).limit(UPLOAD),
     Operation::writes("Put Blob", blob(PUT, ""), sas("c|w"), handler!(put::blob)).limit(UPLOAD),
     Operation::writes("Abort Copy Blob", blob(PUT, "copy"), sas("w"), handler!(copy::abort)),
     Operation::writes("Delete Blob", blob(&["DELETE"], ""), sas("d|x|y"), handler!(delete::blob)),

@@ -2,14 +2,17 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::RwLock;
-use smalt_store::{Env, Store, Time};
+use smalt_store::{Database, Env, Store, Time};
 
+use crate::bearer::Tokens;
 use crate::{Service, SigningKey};
 
 /// A storage account, as configured.
+#[derive(Default)]
 pub struct Account {
     pub name: String,
     pub keys: Vec<SigningKey>,
+    pub tokens: Arc<Tokens>,
     pub features: Features,
 }
 
@@ -24,6 +27,8 @@ pub struct Features {
     pub container_soft_delete_days: Option<u32>,
     /// The hosts, each with or without a port, that copies may fetch from.
     pub copy_hosts: Vec<String>,
+    /// Whether a URL's host never names this account.
+    pub path_style_only: bool,
 }
 
 /// One account within one service.
@@ -36,6 +41,10 @@ pub struct Tenant {
 }
 
 impl Tenant {
+    pub fn new(account: Arc<Account>, service: &'static Service, database: &Database, env: &Arc<Env>) -> Self {
+        Self { store: database.store(&account.name, env.clone()), account, service, ids: RwLock::default() }
+    }
+
     pub fn env(&self) -> &Arc<Env> {
         self.store.env()
     }

@@ -37,6 +37,7 @@ impl Code {
 
 error_codes! {
     // Every service
+    AccountRequiresHttps                400 "This port speaks TLS; use https:// in the URL.";
     AuthenticationFailed                403 "Server failed to authenticate the request."; // matched
     AuthorizationFailure                403 "This request is not authorized to perform this operation."; // matched
     AuthorizationPermissionMismatch     403 "The signature does not grant the permission that this operation needs.";
@@ -76,6 +77,12 @@ error_codes! {
     UnsupportedHeader                   400 "A header of the request is not supported here.";
     UnsupportedHttpVerb                 405 "The resource does not support this HTTP method.";
     UnsupportedQueryParameter           400 "A query parameter of the request is not supported here.";
+
+    // Queue
+    MessageNotFound                     404 "The specified message does not exist."; // matched
+    QueueAlreadyExists                  409 "The specified queue already exists."; // matched
+    QueueBeingDeleted                   409 "A queue of this name is still being deleted.";
+    QueueNotFound                       404 "The specified queue does not exist."; // matched
 
     // Table
     AtomFormatNotSupported              415 "Atom is not supported; ask for and send application/json.";

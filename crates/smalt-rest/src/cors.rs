@@ -8,6 +8,7 @@ use crate::xml::Xml;
 use crate::{Code, Error, Request, Response, Result, Tenant};
 
 const RULES: usize = 5;
+const BYTES: usize = 2 << 10;
 const METHODS: &[&str] = &["DELETE", "GET", "HEAD", "MERGE", "OPTIONS", "PATCH", "POST", "PUT"];
 
 /// Of one list: literal entries, entries that end in `*`, and the length of each.
@@ -92,7 +93,14 @@ impl Cors {
         if self.rules.len() > RULES {
             return Err(Code::InvalidXmlDocument.because("At most 5 CORS rules can be set."));
         }
-        self.rules.iter().try_for_each(Rule::check)
+        self.rules.iter().try_for_each(Rule::check)?;
+        let lists = self.rules.iter().flat_map(|rule| {
+            [&rule.allowed_origins, &rule.allowed_methods, &rule.allowed_headers, &rule.exposed_headers]
+        });
+        if lists.map(String::len).sum::<usize>() > BYTES {
+            return Err(Code::InvalidXmlDocument.because("The CORS rules may take 2 KiB in all."));
+        }
+        Ok(())
     }
 
     pub(crate) fn write(&self, xml: &mut Xml) {
@@ -147,7 +155,9 @@ impl CrossOrigin {
     pub(crate) fn decorate(self, response: Response) -> Response {
         let varies = self.is_cacheable && !self.rule.as_ref().is_some_and(Rule::allows_everyone);
         let Some(rule) = self.rule else { return response.optional("vary", varies.then_some("Origin")) };
-        let names = response.headers.keys().map(|name| response.spelling(name));
+        // The listener adds these two.
+        let later = ["Server", "Content-Length"].into_iter().filter(|name| !response.headers.contains_key(*name));
+        let names = response.headers.keys().map(|name| response.spelling(name)).chain(later);
         let exposed = names.filter(|name| lists_header(&rule.exposed_headers, name)).collect::<Vec<_>>().join(",");
         response
             .optional("vary", varies.then_some("Origin"))

@@ -13,7 +13,7 @@ use crate::address::Address;
 use crate::cors::{self, CrossOrigin};
 use crate::{
     Account, Body, Call, Code, Deadline, Envelope, Error, Grant, Operation, Request, Resource, Response, Result,
-    Service, Tenant, Version, auth, time,
+    Service, Tenant, Version, auth, bearer, time,
 };
 
 /// A longer `x-ms-client-request-id` is not echoed.
@@ -36,17 +36,23 @@ struct Reply {
 impl Endpoint {
     pub fn new(service: &'static Service, accounts: &[Arc<Account>], database: &Database, env: &Arc<Env>) -> Self {
         let tenant = |account: &Arc<Account>| {
-            let store = database.store(&account.name, env.clone());
-            (
-                account.name.clone(),
-                Arc::new(Tenant { account: account.clone(), service, store, ids: Default::default() }),
-            )
+            (account.name.clone(), Arc::new(Tenant::new(account.clone(), service, database, env)))
         };
         Self { service, tenants: accounts.iter().map(tenant).collect(), env: env.clone() }
     }
 
     pub fn service(&self) -> &'static Service {
         self.service
+    }
+
+    /// Whether any account has a container, a queue or a table.
+    pub async fn has_data(&self) -> Result<bool> {
+        for tenant in self.tenants.values() {
+            if !tenant.store.read(async |tx| tx.rows(tenant.parents().prefix_range(), 1).await).await?.is_empty() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Does the work that no request waits for: sweeping deleted parents and collecting garbage.
@@ -87,6 +93,7 @@ impl Endpoint {
 
     async fn answer(self: &Arc<Self>, mut request: Request, body: Arc<Body>, reply: &mut Reply) -> Result<Response> {
         let started = self.env.clock.monotonic();
+        Code::AccountRequiresHttps.unless(request.peer.secure || !request.peer.needs_tls)?;
         if request.uri.path() == "/-/health" && matches!(request.method, Method::GET | Method::HEAD) {
             return Ok(Response::ok().body("application/json", r#"{"status":"ok"}"#));
         }
@@ -115,7 +122,9 @@ impl Endpoint {
     }
 
     pub(crate) fn locate(&self, request: &Request) -> Result<(Address, &Arc<Tenant>)> {
-        let address = Address::of(request, |name| self.is_account(name));
+        let address = Address::of(request, |name| {
+            self.tenants.get(name).is_some_and(|tenant| !tenant.account.features.path_style_only)
+        });
         let name = &address.account;
         let Some(tenant) = self.tenants.get(name) else {
             let reason = format!("This server has no account named '{name}'.");
@@ -166,9 +175,13 @@ impl Tenant {
         address: &Address,
         version: Version,
     ) -> Result<(Grant, Resource)> {
-        if let Some(header) = request.header("authorization") {
-            auth::verify_shared_key(self, request, address, version, header)?;
-            return Ok((Grant::Owner, self.service.resource(request, address)?));
+        let has_user_sas = request.parameter("sduoid").is_some() && request.parameter("sig").is_some();
+        if let Some(header) = request.header("authorization").filter(|_| !has_user_sas) {
+            let grant = match bearer::of(request) {
+                Some(token) => Grant::User(bearer::verify(self, request, version, token)?),
+                None => auth::verify_shared_key(self, request, address, version, header).map(|()| Grant::Owner)?,
+            };
+            return Ok((grant, self.service.resource(request, address)?));
         }
         let resource = self.service.resource(request, address)?;
         let grant = match request.parameter("sig") {

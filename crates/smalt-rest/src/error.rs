@@ -69,6 +69,13 @@ impl Code {
         Error::from(self).because(reason)
     }
 
+    /// This error, in other words than its own.
+    pub fn saying(self, message: impl Display) -> Error {
+        let mut error = Error::from(self);
+        error.0.message = message.to_string();
+        error
+    }
+
     /// This error, as a refusal unless `holds`.
     pub fn unless(self, holds: bool) -> Result<()> {
         if holds { Ok(()) } else { Err(self.into()) }

@@ -8,6 +8,7 @@
 mod account;
 mod address;
 mod auth;
+pub mod azurite;
 mod call;
 mod codes;
 mod cors;
@@ -31,7 +32,7 @@ mod version;
 pub mod xml;
 
 pub use account::{Account, Features, Tenant};
-pub use auth::{Grant, SasScope, SigningKey};
+pub use auth::{Grant, SasScope, SigningKey, bearer, delegation};
 pub use call::{Call, Credentials};
 pub use codes::Code;
 pub use deadline::{Deadline, Limit};

@@ -53,11 +53,29 @@ impl<'a> Listing<'a> {
         range.start.max(resume.unwrap_or_default())..range.end
     }
 
+    fn has_urls(&self) -> bool {
+        !self.call.version.since("2013-08-15")
+    }
+
+    /// The URL of what is listed under this name, for the old versions that show it.
+    pub fn url(&self, name: &str) -> Option<String> {
+        self.has_urls().then(|| match self.call.resource.parent.as_str() {
+            "" => format!("{}/{name}", self.call.base_url()),
+            container => format!("{}/{container}/{name}", self.call.base_url()),
+        })
+    }
+
     /// The reply: the parameters that were sent, then what `items` writes, then the next marker.
-    pub fn reply(&self, attributes: Attributes, next: Option<String>, items: impl FnOnce(&mut Xml)) -> Response {
-        let endpoint = self.call.base_url() + "/";
-        let attributes = [&[("ServiceEndpoint", endpoint.as_str())], attributes].concat();
-        Response::ok().xml(Xml::document("EnumerationResults", &attributes, |xml| {
+    pub fn reply(&self, next: Option<String>, items: impl FnOnce(&mut Xml)) -> Response {
+        let (endpoint, container) = (self.call.base_url() + "/", self.call.resource.parent.as_str());
+        let old_name = format!("{endpoint}{container}");
+        let attributes: Attributes = match (self.has_urls(), container) {
+            (false, "") => &[("ServiceEndpoint", &endpoint)],
+            (false, _) => &[("ServiceEndpoint", &endpoint), ("ContainerName", container)],
+            (true, "") => &[("AccountName", &endpoint)],
+            (true, _) => &[("ContainerName", &old_name)],
+        };
+        Response::ok().xml(Xml::document("EnumerationResults", attributes, |xml| {
             for element in ["Prefix", "Marker", "MaxResults", "Delimiter"] {
                 let sent = self.call.request.parameter(&element.to_ascii_lowercase());
                 xml.optional(element, sent.filter(|value| !value.is_empty()));

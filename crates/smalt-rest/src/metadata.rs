@@ -32,12 +32,19 @@ impl Metadata {
         for header in request.headers.keys().filter(|header| header.as_str().starts_with(PREFIX)) {
             let spelled = request.spellings.iter().find(|spelled| spelled.eq_ignore_ascii_case(header.as_str()));
             let name = &spelled.map_or(header.as_str(), String::as_str)[PREFIX.len()..];
-            Code::EmptyMetadataKey.unless(!name.is_empty())?;
             let values: Vec<_> = request.headers.get_all(header).iter().map(text).collect();
+            Code::InvalidMetadata.unless(values.len() == 1)?;
+            pairs.push(Pair { name: name.to_owned(), value: values[0].to_owned() });
+        }
+        Self::new(pairs)
+    }
+
+    pub(crate) fn new(pairs: Vec<Pair>) -> Result<Self> {
+        for Pair { name, value } in &pairs {
+            Code::EmptyMetadataKey.unless(!name.is_empty())?;
             let is_identifier = !name.starts_with(|first: char| first.is_ascii_digit())
                 && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-            Code::InvalidMetadata.unless(is_identifier && values.len() == 1 && values[0].is_ascii())?;
-            pairs.push(Pair { name: name.to_owned(), value: values[0].to_owned() });
+            Code::InvalidMetadata.unless(is_identifier && value.is_ascii())?;
         }
         Code::MetadataTooLarge
             .unless(pairs.iter().map(|pair| pair.name.len() + pair.value.len()).sum::<usize>() <= BYTES)?;
@@ -46,6 +53,14 @@ impl Metadata {
 
     pub fn is_empty(&self) -> bool {
         self.pairs.is_empty()
+    }
+
+    /// Whether both have the same pairs, in any order.
+    pub fn is_same(&self, other: &Self) -> bool {
+        let is_in_other = |pair: &Pair| {
+            other.pairs.iter().any(|other| other.name.eq_ignore_ascii_case(&pair.name) && other.value == pair.value)
+        };
+        self.pairs.len() == other.pairs.len() && self.pairs.iter().all(is_in_other)
     }
 
     pub fn write_xml(&self, xml: &mut Xml) {

@@ -4,6 +4,7 @@
 use futures_util::future::BoxFuture;
 use smalt_store::Transaction;
 
+use crate::azurite::{Imported, Row};
 use crate::{Call, Code, Envelope, Error, Limit, PublicAccess, Request, Response, Result, SasScope, Tenant, Version};
 
 pub struct Service {
@@ -21,8 +22,12 @@ pub struct Service {
     /// Headers of features that are not built, with the feature's name. A request that has one is refused.
     pub refused_headers: &'static [(&'static str, &'static str)],
     /// Work that the service does by itself, about once a second for each account.
-    pub upkeep: Option<for<'a> fn(&'a Tenant) -> BoxFuture<'a, Result<()>>>,
+    pub upkeep: Option<Upkeep>,
+    /// Brings over one row of an Azurite workspace. Parents' rows come before their items'.
+    pub import: for<'a> fn(&'a Tenant, Row<'a>) -> BoxFuture<'a, Result<Imported>>,
 }
+
+type Upkeep = for<'a> fn(&'a Tenant) -> BoxFuture<'a, Result<()>>;
 
 /// What a SharedKey signature covers.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -163,6 +168,11 @@ impl Access {
 }
 
 impl Service {
+    /// What stands for the service in a SAS.
+    pub(crate) fn letter(&self) -> String {
+        self.name[..1].to_ascii_lowercase()
+    }
+
     pub(crate) fn route(&self, request: &Request, level: Level) -> Result<&'static Operation> {
         let [restype, comp] = ["restype", "comp"].map(|name| request.parameter(name).unwrap_or_default());
         let here = || self.operations.iter().filter(|operation| operation.route.level == level);

@@ -6,7 +6,7 @@ use smalt_store::Time;
 
 use crate::time::{Iso, parse_iso};
 use crate::xml::{self, Xml};
-use crate::{Call, Code, Response, Result};
+use crate::{Call, Code, Response, Result, Tenant};
 
 const POLICIES: usize = 5;
 const ID_LENGTH: usize = 64;
@@ -30,19 +30,24 @@ struct Document {
     identifiers: Vec<Identifier>,
 }
 
+/// The aliases are Azurite's.
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
-struct Identifier {
+pub(crate) struct Identifier {
+    #[serde(alias = "id")]
     id: String,
-    #[serde(default)]
+    #[serde(default, alias = "accessPolicy")]
     access_policy: Terms,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "PascalCase", default)]
 struct Terms {
+    #[serde(alias = "start")]
     start: String,
+    #[serde(alias = "expiry")]
     expiry: String,
+    #[serde(alias = "permission")]
     permission: String,
 }
 
@@ -52,8 +57,11 @@ pub async fn read(call: &Call) -> Result<Vec<Policy>> {
     if body.is_empty() {
         return Ok(Vec::new());
     }
+    checked(&call.tenant, xml::parse::<Document>("SignedIdentifiers", &body)?.identifiers)
+}
+
+pub(crate) fn checked(tenant: &Tenant, identifiers: Vec<Identifier>) -> Result<Vec<Policy>> {
     let invalid = |reason: &str| Code::InvalidXmlDocument.because(reason);
-    let identifiers = xml::parse::<Document>("SignedIdentifiers", &body)?.identifiers;
     if identifiers.len() > POLICIES {
         return Err(invalid("At most 5 access policies can be stored."));
     }
@@ -61,7 +69,7 @@ pub async fn read(call: &Call) -> Result<Vec<Policy>> {
         "" => Ok(None),
         text => parse_iso(text).map(|time| Some(time.0)).ok_or_else(|| invalid("A time must be in ISO 8601.")),
     };
-    let known = call.tenant.service.parent.permissions;
+    let known = tenant.service.parent.permissions;
     let policy = |Identifier { id, access_policy: terms }| {
         if !(1..=ID_LENGTH).contains(&id.chars().count()) {
             return Err(invalid("An Id has 1 to 64 characters."));

@@ -130,17 +130,20 @@ impl Properties {
         if sent == Self::default() {
             return Err(Code::InvalidXmlDocument.because("It sets nothing."));
         }
-        let metrics = [&sent.hour_metrics, &sent.minute_metrics].into_iter().flatten();
-        let retentions = metrics.map(|metrics| metrics.retention_policy).chain(sent.delete_retention);
-        if !retentions.chain(sent.logging.as_ref().map(|logging| logging.retention_policy)).all(|kept| kept.is_valid())
+        sent.check().map(|()| sent)
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        let metrics = [&self.hour_metrics, &self.minute_metrics].into_iter().flatten();
+        let retentions = metrics.map(|metrics| metrics.retention_policy).chain(self.delete_retention);
+        if !retentions.chain(self.logging.as_ref().map(|logging| logging.retention_policy)).all(|kept| kept.is_valid())
         {
             return Err(Code::InvalidXmlDocument.because("An enabled retention policy needs 1 to 365 Days."));
         }
-        if let Some(version) = sent.default_version.as_ref().filter(|version| version.parse::<Version>().is_err()) {
+        if let Some(version) = self.default_version.as_ref().filter(|version| version.parse::<Version>().is_err()) {
             return Err(Error::invalid_element("DefaultServiceVersion", version));
         }
-        sent.cors.as_ref().map_or(Ok(()), Cors::check)?;
-        Ok(sent)
+        self.cors.as_ref().map_or(Ok(()), Cors::check)
     }
 
     /// Stages the stored properties with these sections in place of theirs.

@@ -17,6 +17,8 @@ pub struct Peer {
     pub client: IpAddr,
     pub server: SocketAddr,
     pub secure: bool,
+    /// Whether the port is one for TLS, whatever this client speaks.
+    pub needs_tls: bool,
 }
 
 /// A request without its body.

@@ -4,18 +4,15 @@ use std::fmt::{self, Display, Write};
 
 use serde::de::DeserializeOwned;
 
-use crate::{Code, Result};
+use crate::{Code, Error, Result};
 
 /// Azure's documents begin with a byte order mark.
 const PROLOGUE: &str = "\u{feff}<?xml version=\"1.0\" encoding=\"utf-8\"?>";
 
 /// Reads a document with this root element. Elements nest at most 128 deep, which is the parser's own limit.
 pub fn parse<T: DeserializeOwned>(root: &str, body: &[u8]) -> Result<T> {
-    let invalid = |reason: &dyn Display| Code::InvalidXmlDocument.because(format_args!("{reason}."));
     let text = str::from_utf8(body).map_err(|error| invalid(&error))?;
-    if let Some(character) = text.chars().find(|&character| !is_allowed(character)) {
-        return Err(invalid(&format_args!("XML does not allow U+{:04X}", u32::from(character))));
-    }
+    check_characters(text)?;
     let mut reader = quick_xml::Reader::from_str(text);
     loop {
         use quick_xml::events::Event::{Empty, Eof, Start};
@@ -26,6 +23,17 @@ pub fn parse<T: DeserializeOwned>(root: &str, body: &[u8]) -> Result<T> {
         }
     }
     quick_xml::de::from_str(text).map_err(|error| invalid(&error))
+}
+
+fn invalid(reason: &dyn Display) -> Error {
+    Code::InvalidXmlDocument.because(format_args!("{reason}."))
+}
+
+pub fn check_characters(text: &str) -> Result<()> {
+    match text.chars().find(|&character| !is_allowed(character)) {
+        Some(character) => Err(invalid(&format_args!("XML does not allow U+{:04X}", u32::from(character)))),
+        None => Ok(()),
+    }
 }
 
 /// Whether XML 1.0 can carry this character at all.

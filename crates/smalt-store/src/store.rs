@@ -1,5 +1,8 @@
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use crate::content::Pins;
 use crate::extents::files::FileExtents;
@@ -47,6 +50,7 @@ impl Database {
             prefix: Key::default().text(account),
             env,
             pins: Arc::default(),
+            reserved: Mutex::default(),
         }))
     }
 }
@@ -58,6 +62,7 @@ pub struct Store(pub(crate) Arc<Shared>);
 pub(crate) struct Shared {
     pub(crate) database: Database,
     pub(crate) pins: Arc<Pins>,
+    pub(crate) reserved: Mutex<HashSet<Key>>,
     prefix: Key,
     env: Arc<Env>,
 }

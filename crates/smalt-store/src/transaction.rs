@@ -27,6 +27,7 @@ pub struct Transaction {
 struct State {
     checks: BTreeMap<Key, Option<Version>>,
     writes: Vec<(Key, Option<Bytes>)>,
+    additions: Vec<(Key, i64)>,
     /// A key that was seen with two versions.
     conflict: Option<Key>,
     /// Whether the checks come from several snapshots and may never have held together.
@@ -106,6 +107,11 @@ impl Transaction {
         self.state.lock().writes.push((key, None));
     }
 
+    /// Adds to a counter without reading it.
+    pub fn add(&self, counter: Key, amount: i64) {
+        self.state.lock().additions.push((counter, amount));
+    }
+
     /// Commits the staged writes if `succeeded`. Returns the key whose change makes another attempt necessary.
     pub(crate) async fn finish(self, succeeded: bool) -> Result<Option<Key>> {
         let state = std::mem::take(&mut *self.state.lock());
@@ -113,13 +119,12 @@ impl Transaction {
         if state.conflict.is_some() {
             return Ok(state.conflict);
         }
-        if succeeded && !state.writes.is_empty() {
-            return Ok(
-                match keys.commit(Commit { checks: state.checks.into_iter().collect(), writes: state.writes }).await? {
-                    Outcome::Committed(_) => None,
-                    Outcome::Conflict(key) => Some(key),
-                },
-            );
+        if succeeded && !(state.writes.is_empty() && state.additions.is_empty()) {
+            let State { checks, writes, additions, .. } = state;
+            return Ok(match keys.commit(Commit { checks: checks.into_iter().collect(), writes, additions }).await? {
+                Outcome::Committed(_) => None,
+                Outcome::Conflict(key) => Some(key),
+            });
         }
         if !state.unconfirmed {
             return Ok(None);

@@ -3,6 +3,7 @@
 use smalt_rest::multipart::{self, Part, Writer};
 use smalt_rest::{Call, Code, Credentials, Error, Response, Result, random_uuid};
 
+use crate::wire::format;
 use crate::wire::path::{ENTITY, TABLE};
 use crate::wire::payload::BODY_BYTES;
 use crate::write::{self, Failure, Write};
@@ -28,7 +29,7 @@ pub(crate) async fn run(call: &Call) -> Result<Response> {
     if let Some(second) = parts.get(1) {
         add(&mut reply, call, second, call.render(invalid("A batch may hold one change set; only the first was run.")));
     }
-    Ok(reply.into_response())
+    Ok(format::odata(reply.into_response()))
 }
 
 fn invalid(reason: &str) -> Error {

@@ -67,7 +67,7 @@ fn resume_at(call: &Call) -> Result<Option<Key>> {
 struct Query {
     filter: Filter,
     /// The encoded row keys outside which nothing matches.
-    rows: Option<KeyRange>,
+    rows: Option<Vec<KeyRange>>,
     renderer: Renderer,
 }
 
@@ -87,10 +87,10 @@ impl Matches {
         let rows = self.query.rows.as_ref()?;
         let (_, row) = smalt_store::split_text(&key[self.prefix..])?;
         let partition = || Key::from(&key[..key.len() - row.len()]);
-        if row < &*rows.start {
-            return Some(Step::Seek(partition().bytes(&rows.start)));
+        match rows.get(rows.partition_point(|range| &*range.end <= row)) {
+            Some(next) => (row < &*next.start).then(|| Step::Seek(partition().bytes(&next.start))),
+            None => Some(Step::Seek(partition().after_prefix())),
         }
-        (row >= &*rows.end).then(|| Step::Seek(partition().after_prefix()))
     }
 }
 

@@ -13,7 +13,12 @@ pub(crate) fn scope(request: &Request, _: &Resource, _: Version) -> Result<SasSc
     if (first_row && !first_partition) || (last_row && !last_partition) {
         return Err(Error::unauthenticated("A bound on the row key needs the one on the partition key."));
     }
-    Ok(SasScope { parent: table.to_owned(), name: table.to_ascii_lowercase(), last_fields: last_fields.into() })
+    Ok(SasScope {
+        parent: table.to_owned(),
+        name: table.to_ascii_lowercase(),
+        last_fields: last_fields.into(),
+        user_parameters: &[],
+    })
 }
 
 /// The keys that the caller is confined to, relative to the table's prefix. Both bounds are inclusive.

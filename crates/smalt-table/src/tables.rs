@@ -28,7 +28,7 @@ pub(crate) async fn delete(call: &Call) -> Result<Response> {
     match call.tenant.delete_parent(&call.resource.parent, async |_, _| Ok(())).await {
         // Here the table is the entity that is missing, in the collection of tables.
         Err(error) if error.code() == Code::TableNotFound => Err(Code::ResourceNotFound.into()),
-        deleted => deleted.map(|()| Response::no_content()),
+        deleted => deleted.map(|()| format::no_content()),
     }
 }
 

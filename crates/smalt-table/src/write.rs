@@ -128,7 +128,7 @@ impl Write {
     }
 
     pub(crate) fn reply(&self, call: &Call, record: Option<Bytes>) -> Result<Response> {
-        let Some(record) = record else { return Ok(Response::no_content()) };
+        let Some(record) = record else { return Ok(format::no_content()) };
         let entity = Entity::new(self.key.clone(), &record)?;
         let table = &call.resource.parent;
         let response = match self.expects {
@@ -139,7 +139,7 @@ impl Write {
                     renderer.single(response, |json| renderer.entity(&entity, json))
                 })?
             }
-            _ => Response::no_content(),
+            _ => format::no_content(),
         };
         Ok(response.header("etag", etag::format(entity.timestamp)))
     }

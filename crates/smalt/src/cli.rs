@@ -1,21 +1,19 @@
-//! The program: starts a server, greets, and stops on a signal.
+//! The program: runs a subcommand, or starts a server and stops it on a signal.
 
-use std::fmt::Write as _;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use smalt_rest::bearer;
 use smalt_store::Env;
 
-use crate::config::{DEVELOPMENT_ACCOUNT, Options};
-use crate::server::{Server, StartError};
+use crate::config::{Command, Options};
+use crate::error::Failure;
+use crate::server::Server;
+use crate::{greeting, import};
 
 pub fn main() -> ExitCode {
     tracing_subscriber::fmt().with_writer(io::stderr).with_target(false).init();
-    let serve = || -> Result<(), StartError> {
-        let options = Options::from_command_line()?;
-        tokio::runtime::Runtime::new()?.block_on(serve(&options))
-    };
-    match serve() {
+    match Options::from_command_line().and_then(|options| tokio::runtime::Runtime::new()?.block_on(run(&options))) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("smalt: {error}");
@@ -24,37 +22,37 @@ pub fn main() -> ExitCode {
     }
 }
 
-async fn serve(options: &Options) -> Result<(), StartError> {
+async fn run(options: &Options) -> Result<(), Failure> {
+    match &options.command {
+        None => serve(options).await,
+        Some(Command::ImportAzurite { workspace }) => import::run(options, workspace).await,
+        Some(Command::Token { account, user, lifetime }) => {
+            let accounts = options.accounts()?;
+            let found = accounts.iter().find(|found| account.as_ref().is_none_or(|name| found.name == name.trim()));
+            let found = found.ok_or("no account has that name; give the server's --config or AZURITE_ACCOUNTS")?;
+            say(vec![bearer::mint(found, user, Env::system().clock.real(), *lifetime)]);
+            Ok(())
+        }
+    }
+}
+
+async fn serve(options: &Options) -> Result<(), Failure> {
     let stop = stop_signal()?;
     let mut server = Server::start(options, Env::system()).await?;
     server.keep_up();
-    // Whoever started the server may not be reading.
-    io::stdout().write_all(greeting(options, &server).as_bytes()).ok();
+    greeting::warn(options, &server).await;
+    say(greeting::started(options, &server));
     stop.await;
+    let [before, after] = greeting::stopping(options, &server);
+    say(before);
     server.stop().await;
+    say(after);
     Ok(())
 }
 
-fn greeting(options: &Options, server: &Server) -> String {
-    let data = match options.location() {
-        Some(folder) => format!("data in {}", folder.display()),
-        None => "data in memory only".to_owned(),
-    };
-    let mut text = format!("Smalt {}, {data}\n", env!("CARGO_PKG_VERSION"));
-    for (service, address) in server.addresses() {
-        writeln!(text, "  {service:5}  http://{address}").expect("writing to a string");
-    }
-    if options.has_development_account() {
-        let endpoints = server
-            .addresses()
-            .map(|(service, address)| format!("{service}Endpoint=http://{address}/{DEVELOPMENT_ACCOUNT};"));
-        let key = crate::config::DEVELOPMENT_KEY;
-        text += &format!(
-            "Connection string:\n  DefaultEndpointsProtocol=http;AccountName={DEVELOPMENT_ACCOUNT};AccountKey={key};"
-        );
-        text.extend(endpoints.chain(["\n".to_owned()]));
-    }
-    text
+/// Whoever started the program may not be reading.
+fn say(lines: Vec<String>) {
+    io::stdout().write_all(String::from_iter(lines.into_iter().map(|line| line + "\n")).as_bytes()).ok();
 }
 
 /// Listens from this call on, so that an early signal is not lost.

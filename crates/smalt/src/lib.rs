@@ -4,8 +4,13 @@
 
 mod cli;
 mod config;
+mod error;
+mod greeting;
 mod http;
+mod import;
+mod secret;
 mod server;
+mod tls;
 
 #[doc(hidden)]
-pub use crate::{cli::main, config::Options, server::Server, server::StartError};
+pub use crate::{cli::main, config::Options, error::Failure, server::Server};

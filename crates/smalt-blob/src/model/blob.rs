@@ -7,6 +7,7 @@ use smalt_rest::metadata::Metadata;
 use smalt_rest::{Code, Result};
 use smalt_store::{Hold, Time};
 
+use super::conditions::Edition;
 use super::lease::Lease;
 use super::protection::Protection;
 use super::tags::Tags;
@@ -68,7 +69,7 @@ pub(crate) struct Blob {
     pub(crate) hold: Hold,
     #[prost(sfixed64, tag = "3")]
     pub(crate) created: i64,
-    /// Also the ETag.
+
     #[prost(sfixed64, tag = "4")]
     pub(crate) modified: i64,
     /// When the whole content was last replaced.
@@ -102,6 +103,8 @@ pub(crate) struct Blob {
     pub(crate) snapshot: Option<i64>,
     #[prost(message, optional, tag = "19")]
     pub(crate) deletion: Option<Deletion>,
+    #[prost(message, optional, tag = "20")]
+    pub(crate) imported: Option<Edition>,
 }
 
 /// The standard headers that a blob is served with.
@@ -191,6 +194,10 @@ impl Entry {
 }
 
 impl Blob {
+    pub(crate) fn edition(&self) -> Edition {
+        Edition::new(self.modified, self.imported)
+    }
+
     pub(crate) fn length(&self) -> u64 {
         self.hold.content.length
     }

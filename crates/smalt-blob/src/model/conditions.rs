@@ -7,13 +7,35 @@ use smalt_rest::time::EARLIEST;
 use smalt_rest::{Code, Error, Request, Result};
 use smalt_store::Time;
 
-/// The ETag of what was modified at this time, without quotes: the time in .NET's ticks.
-pub(crate) struct ETag(pub(crate) i64);
+/// An ETag, which is written without its quotes.
+#[derive(Clone, Copy)]
+pub(crate) struct ETag(u64);
 
 impl fmt::Display for ETag {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "0x{:X}", self.0)
+    }
+}
+
+/// What tells one state of a blob or a container from the next.
+#[derive(Clone, Copy, PartialEq, prost::Message)]
+pub(crate) struct Edition {
+    #[prost(sfixed64, tag = "1")]
+    pub(crate) modified: i64,
+    #[prost(fixed64, tag = "2")]
+    pub(crate) etag: u64,
+}
+
+impl Edition {
+    /// The ETag is the time in .NET's ticks, except that an imported edition keeps its own until it is modified.
+    pub(crate) fn new(modified: i64, imported: Option<Self>) -> Self {
         const YEAR_1_TO_1601: i64 = 504_911_232_000_000_000;
-        write!(formatter, "0x{:X}", self.0 - EARLIEST.0 + YEAR_1_TO_1601)
+        let own = Self { modified, etag: (modified - EARLIEST.0 + YEAR_1_TO_1601).cast_unsigned() };
+        imported.filter(|imported| imported.modified == modified).unwrap_or(own)
+    }
+
+    pub(crate) fn etag(self) -> ETag {
+        ETag(self.etag)
     }
 }
 
@@ -63,12 +85,12 @@ impl Conditions {
         self.none_matches.as_deref() == Some("*")
     }
 
-    fn judge(&self, modified: i64) -> Verdicts {
+    fn judge(&self, edition: Edition) -> Verdicts {
         let is_listed = |list: &String| {
-            let etag = ETag(modified).to_string();
+            let etag = edition.etag().to_string();
             list.split(',').map(|item| item.trim().trim_matches('"')).any(|item| item == "*" || item == etag)
         };
-        let seconds = Time(modified).seconds();
+        let seconds = Time(edition.modified).seconds();
         Verdicts {
             matches: self.matches.as_ref().map(is_listed),
             none_matches: self.none_matches.as_ref().map(|list| !is_listed(list)),
@@ -77,9 +99,9 @@ impl Conditions {
         }
     }
 
-    pub(crate) fn check_read(&self, modified: i64) -> Result<()> {
+    pub(crate) fn check_read(&self, edition: Edition) -> Result<()> {
         Code::UnsatisfiableCondition.unless(!self.only_creates())?;
-        let verdicts = self.judge(modified);
+        let verdicts = self.judge(edition);
         Code::ConditionNotMet.unless(verdicts.matches != Some(false) && verdicts.unmodified != Some(false))?;
         match verdicts.none_matches.max(verdicts.modified) {
             Some(false) => Err(Error::from(Code::ConditionNotMet).with_status(StatusCode::NOT_MODIFIED)),
@@ -87,10 +109,10 @@ impl Conditions {
         }
     }
 
-    /// `modified` is `None` if the resource does not exist.
-    pub(crate) fn check_write(&self, modified: Option<i64>) -> Result<()> {
-        let holds = modified.map_or(self.matches.is_none(), |modified| {
-            let verdicts = self.judge(modified);
+    /// `edition` is `None` if the resource does not exist.
+    pub(crate) fn check_write(&self, edition: Option<Edition>) -> Result<()> {
+        let holds = edition.map_or(self.matches.is_none(), |edition| {
+            let verdicts = self.judge(edition);
             verdicts.matches.or(verdicts.unmodified) != Some(false)
                 && verdicts.none_matches.or(verdicts.modified) != Some(false)
         });

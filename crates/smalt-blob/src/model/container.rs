@@ -4,12 +4,23 @@ use prost::Message;
 use smalt_rest::{Parent, Result};
 
 use super::blob::Deletion;
+use super::conditions::Edition;
 use super::lease::Lease;
 
 #[derive(Clone, PartialEq, Message)]
-struct Extra {
+pub(crate) struct Extra {
     #[prost(message, optional, tag = "1")]
-    lease: Option<Lease>,
+    pub(crate) lease: Option<Lease>,
+    #[prost(message, optional, tag = "2")]
+    pub(crate) imported: Option<Edition>,
+}
+
+fn imported(container: &Parent) -> Option<Edition> {
+    Extra::decode(&*container.extra).ok()?.imported
+}
+
+pub(crate) fn edition(container: &Parent) -> Edition {
+    Edition::new(container.modified, imported(container))
 }
 
 pub(crate) fn lease(container: &Parent) -> Result<Option<Lease>> {
@@ -17,7 +28,7 @@ pub(crate) fn lease(container: &Parent) -> Result<Option<Lease>> {
 }
 
 pub(crate) fn set_lease(container: &mut Parent, lease: Option<Lease>) {
-    container.extra = Extra { lease }.encode_to_vec().into();
+    container.extra = Extra { lease, imported: imported(container) }.encode_to_vec().into();
 }
 
 /// A soft-deleted container. Its blobs stay where they were.

@@ -50,12 +50,12 @@ impl Guards {
     pub(crate) fn check_read(&self, blob: &Blob, now: Time) -> Result<()> {
         self.check_lease(Some(blob), false, now)?;
         self.check_tags(Some(blob))?;
-        self.conditions.check_read(blob.modified)
+        self.conditions.check_read(blob.edition())
     }
 
     /// The conditions of a write, without its lease.
     pub(crate) fn check_conditions(&self, blob: Option<&Blob>) -> Result<()> {
-        self.conditions.check_write(blob.map(|blob| blob.modified))?;
+        self.conditions.check_write(blob.map(Blob::edition))?;
         self.check_tags(blob)
     }
 

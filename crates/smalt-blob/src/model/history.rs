@@ -167,8 +167,10 @@ impl Slot<'_> {
         Ok(())
     }
 
-    /// A blob from before versioning gets its version now.
-    fn remember_version(&mut self, blob: Blob) {
+    /// A blob from before versioning gets its version now. A rehydration that is under way is called off.
+    fn remember_version(&mut self, mut blob: Blob) {
+        blob.tiering = blob.tiering.at(self.now);
+        blob.tiering.rehydration = None;
         self.remember(Blob { version: blob.version.or(Some(blob.modified)), ..blob });
     }
 

@@ -21,6 +21,12 @@ pub(crate) struct Lease {
     breaks: Option<i64>,
 }
 
+impl Lease {
+    pub(crate) fn infinite(id: Uuid) -> Self {
+        Self { id: id.as_bytes().to_vec(), ..Self::default() }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
     Available,
@@ -129,6 +135,8 @@ impl Action {
                         _ => None,
                     })?;
                 let id = id_in(request, "x-ms-proposed-lease-id")?.unwrap_or_else(|| random_uuid(call.tenant.env()));
+                // Before leases had durations, each lasted a minute.
+                let duration = duration.or((!call.version.since("2012-02-12")).then_some(Some(60)));
                 Self::Acquire { id, seconds: duration.ok_or_else(|| Error::missing_header("x-ms-lease-duration"))? }
             }
             "renew" => Self::Renew(required("x-ms-lease-id")?),

@@ -67,7 +67,7 @@ impl<'a> Slot<'a> {
         Ok(slot)
     }
 
-    pub(super) fn new(
+    pub(crate) fn new(
         tx: Transaction,
         tenant: &'a Tenant,
         container: Parent,

@@ -43,7 +43,7 @@ pub(crate) fn is_tag_character(character: char) -> bool {
 }
 
 impl Tags {
-    fn new(pairs: impl Iterator<Item = (String, String)>) -> Result<Self> {
+    pub(crate) fn new(pairs: impl Iterator<Item = (String, String)>) -> Result<Self> {
         let mut pairs: Vec<_> = pairs.map(|(name, value)| Pair { name, value }).collect();
         pairs.sort_by(|left, right| left.name.cmp(&right.name));
         let fits = |pair: &Pair| pair.name.len() <= KEY_LENGTH && pair.value.len() <= VALUE_LENGTH;

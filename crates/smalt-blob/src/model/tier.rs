@@ -42,6 +42,10 @@ const PAGE_TIERS: [Tier; 11] = {
 };
 
 impl Tier {
+    fn named(name: &str) -> Option<Self> {
+        BLOCK_TIERS.into_iter().chain(PAGE_TIERS).find(|tier| tier.to_string().eq_ignore_ascii_case(name))
+    }
+
     fn holds(self, length: u64) -> bool {
         PAGE_TIERS.iter().position(|&tier| tier == self).is_none_or(|step| length <= (32 << 30) << step)
     }
@@ -85,6 +89,11 @@ impl Rehydration {
 }
 
 impl Tiering {
+    pub(crate) fn named(tier: Option<&str>, changed: Option<i64>) -> Self {
+        let tier = tier.and_then(Tier::named).map(i32::from);
+        Self { tier, changed: tier.and(changed), rehydration: None }
+    }
+
     /// As it is at a time, by which a rehydration may have ended.
     pub(crate) fn at(self, now: Time) -> Self {
         match self.rehydration {
@@ -130,12 +139,9 @@ pub(crate) struct TierChange {
 
 impl TierChange {
     pub(crate) fn parse(request: &Request) -> Result<Option<Self>> {
-        let named = |name: &str| {
-            BLOCK_TIERS.into_iter().chain(PAGE_TIERS).find(|tier| tier.to_string().eq_ignore_ascii_case(name))
-        };
         let priority = |name: &str| ["Standard", "High"].iter().position(|known| known.eq_ignore_ascii_case(name));
         let urgent = request.header_with("x-ms-rehydrate-priority", priority)? == Some(1);
-        Ok(request.header_with("x-ms-access-tier", named)?.map(|tier| Self { tier, urgent }))
+        Ok(request.header_with("x-ms-access-tier", Tier::named)?.map(|tier| Self { tier, urgent }))
     }
 
     pub(crate) fn is_archive(self) -> bool {

@@ -55,15 +55,15 @@ pub(crate) async fn block(call: &Call) -> Result<Response> {
     let response = Response::created()
         .header("x-ms-blob-append-offset", offset)
         .header("x-ms-blob-committed-block-count", blob.block_count);
-    Ok(Describe::new(call, response).modified(blob.modified).received(&received).done())
+    Ok(Describe::new(call, response).edition(blob.edition()).received(&received).done())
 }
 
 pub(crate) async fn seal(call: &Call) -> Result<Response> {
     let guards = AppendGuards::parse(call)?;
-    let modified = slot::change(call, async |mut slot| {
+    let sealed = slot::change(call, async |mut slot| {
         let blob = Blob { sealed: true, ..guards.modify(&slot)? };
         slot.put(&blob);
-        Ok(slot.save(blob.modified))
+        Ok(slot.save(blob.edition()))
     });
-    Ok(Describe::new(call, Response::ok().header("x-ms-blob-sealed", true)).modified(modified.await?).done())
+    Ok(Describe::new(call, Response::ok().header("x-ms-blob-sealed", true)).edition(sealed.await?).done())
 }

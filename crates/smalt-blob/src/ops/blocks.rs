@@ -1,13 +1,14 @@
 //! The blocks of block blobs: staging them, committing a list of them, and listing them.
 
 use std::collections::HashMap;
+use std::mem::discriminant;
 
 use base64::prelude::*;
 use bytes::Bytes;
 use serde::Deserialize;
 use smalt_rest::xml::{self, Xml};
 use smalt_rest::{Call, Code, Error, Grant, Response, Result};
-use smalt_store::{Hold, Slice};
+use smalt_store::{Hold, Loose, Slice};
 
 use super::put::{self, Draft};
 use crate::model::blob::{BLOCKS, Blob, ContentHeaders, Kind, Staging};
@@ -32,7 +33,7 @@ fn size_limit(call: &Call) -> u64 {
         << 20
 }
 
-fn parse_id(text: &str) -> Option<Vec<u8>> {
+pub(crate) fn parse_id(text: &str) -> Option<Vec<u8>> {
     BASE64_STANDARD.decode(text).ok().filter(|id| (1..=ID_BYTES).contains(&id.len()))
 }
 
@@ -49,29 +50,34 @@ pub(crate) async fn put(call: &Call) -> Result<Response> {
             blob.require(Kind::Block)?;
             blob.require_online(slot.now)?;
         }
-        if slot.staging().is_none() {
-            slot.discard_staged_blocks().await?;
-        }
-        // Ids are compared as they are sent, so those of 1, 2 and 3 bytes have one length.
-        let id_length = id.len().div_ceil(3) as u32 * 4;
-        let mut staging = slot.entry.staging.unwrap_or(Staging { id_length, ..Staging::default() });
-        if staging.id_length != id_length {
-            return Err(Code::InvalidBlobOrBlock.because("All block ids of a blob must have the same length."));
-        }
-        let key = slot.keys.blocks(slot.entry.id).bytes(&id);
-        match if staging.count > 0 { slot.tx.get::<Hold>(key.clone()).await? } else { None } {
-            Some(replaced) => slot.tx.release(replaced),
-            None => staging.count += 1,
-        }
-        Code::BlockCountExceedsLimit.unless(staging.count <= UNCOMMITTED_BLOCKS)?;
-        slot.tx.put(key, &slot.tx.adopt(&received.content).await?);
-        staging.last_put = slot.now.0;
-        slot.entry.staging = Some(staging);
-        slot.expire_at(staging.expires());
+        stage(&mut slot, &id, &received.content).await?;
         Ok(slot.save(()))
     })
     .await?;
     Ok(Describe::new(call, Response::created()).received(&received).done())
+}
+
+pub(crate) async fn stage(slot: &mut Slot<'_>, id: &[u8], content: &Loose) -> Result<()> {
+    if slot.staging().is_none() {
+        slot.discard_staged_blocks().await?;
+    }
+    // Ids are compared as they are sent, so those of 1, 2 and 3 bytes have one length.
+    let id_length = id.len().div_ceil(3) as u32 * 4;
+    let mut staging = slot.entry.staging.unwrap_or(Staging { id_length, ..Staging::default() });
+    if staging.id_length != id_length {
+        return Err(Code::InvalidBlobOrBlock.because("All block ids of a blob must have the same length."));
+    }
+    let key = slot.keys.blocks(slot.entry.id).bytes(id);
+    match if staging.count > 0 { slot.tx.get::<Hold>(key.clone()).await? } else { None } {
+        Some(replaced) => slot.tx.release(replaced),
+        None => staging.count += 1,
+    }
+    Code::BlockCountExceedsLimit.unless(staging.count <= UNCOMMITTED_BLOCKS)?;
+    slot.tx.put(key, &slot.tx.adopt(content).await?);
+    staging.last_put = slot.now.0;
+    slot.entry.staging = Some(staging);
+    slot.expire_at(staging.expires());
+    Ok(())
 }
 
 #[derive(Deserialize)]
@@ -105,6 +111,12 @@ pub(crate) async fn commit(call: &Call) -> Result<Response> {
         parse_id(id.trim()).map(Bytes::from).ok_or(Code::InvalidBlockId)
     };
     let ids = choices.iter().map(decode).collect::<Result<Vec<_>, _>>()?;
+    let mut lists = HashMap::new();
+    for (choice, id) in choices.iter().zip(&ids) {
+        if *lists.entry(id).or_insert(discriminant(choice)) != discriminant(choice) {
+            return Err(Code::InvalidBlockList.because("A block that is named twice must be named in the same way."));
+        }
+    }
     draft.blob.block_count = ids.len() as u32;
 
     let blob = slot::change(call, async |mut slot| {
@@ -187,5 +199,5 @@ pub(crate) async fn list(call: &Call) -> Result<Response> {
         }
     }));
     let Some(blob) = blob else { return Ok(response) };
-    Ok(Describe::new(call, response.header("x-ms-blob-content-length", blob.length())).modified(blob.modified).done())
+    Ok(Describe::new(call, response.header("x-ms-blob-content-length", blob.length())).edition(blob.edition()).done())
 }

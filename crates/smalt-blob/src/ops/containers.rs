@@ -38,7 +38,7 @@ fn check_conditions(call: &Call, container: &Parent) -> Result<()> {
     if conditions.has_etags() {
         return Err(Code::UnsupportedHeader.because("Containers take conditions on dates, but not on ETags."));
     }
-    conditions.check_write(Some(container.modified))
+    conditions.check_write(Some(container::edition(container)))
 }
 
 async fn get(call: &Call) -> Result<Parent> {
@@ -56,7 +56,7 @@ async fn modify(call: &Call, change: impl Fn(&mut Parent)) -> Result<Response> {
         Ok(())
     };
     let (container, ()) = call.tenant.change_parent(&call.resource.parent, rule).await?;
-    Ok(Describe::new(call, Response::ok()).modified(container.modified).done())
+    Ok(Describe::new(call, Response::ok()).edition(container::edition(&container)).done())
 }
 
 pub(crate) async fn create(call: &Call) -> Result<Response> {
@@ -64,13 +64,13 @@ pub(crate) async fn create(call: &Call) -> Result<Response> {
         Parent { metadata: Metadata::read(&call.request)?, ..call.tenant.new_parent(&call.resource.parent) };
     container.set_public(asked_access(call)?);
     call.tenant.create_parent(&container).await?;
-    Ok(Describe::new(call, Response::created()).modified(container.modified).done())
+    Ok(Describe::new(call, Response::created()).edition(container::edition(&container)).done())
 }
 
 pub(crate) async fn get_properties(call: &Call) -> Result<Response> {
     let container = get(call).await?;
     Ok(Describe::new(call, Response::ok().metadata(&container.metadata))
-        .modified(container.modified)
+        .edition(container::edition(&container))
         .lease(Status::of(&container::lease(&container)?, call.tenant.now()))
         .since("2016-05-31", PUBLIC_ACCESS, public_access(&container))
         .since("2017-11-09", "x-ms-has-immutability-policy", Some(false))
@@ -83,7 +83,7 @@ pub(crate) async fn get_properties(call: &Call) -> Result<Response> {
 
 pub(crate) async fn get_metadata(call: &Call) -> Result<Response> {
     let container = get(call).await?;
-    Ok(Describe::new(call, Response::ok().metadata(&container.metadata)).modified(container.modified).done())
+    Ok(Describe::new(call, Response::ok().metadata(&container.metadata)).edition(container::edition(&container)).done())
 }
 
 pub(crate) async fn set_metadata(call: &Call) -> Result<Response> {
@@ -95,7 +95,7 @@ pub(crate) async fn get_acl(call: &Call) -> Result<Response> {
     let container = get(call).await?;
     let response =
         Response::ok().xml(policy::document(&container.policies)).optional(PUBLIC_ACCESS, public_access(&container));
-    Ok(Describe::new(call, response).modified(container.modified).done())
+    Ok(Describe::new(call, response).edition(container::edition(&container)).done())
 }
 
 pub(crate) async fn set_acl(call: &Call) -> Result<Response> {
@@ -112,7 +112,7 @@ pub(crate) async fn lease(call: &Call) -> Result<Response> {
         Ok(response)
     };
     let (container, response) = call.tenant.change_parent(&call.resource.parent, rule).await?;
-    Ok(Describe::new(call, response).modified(container.modified).done())
+    Ok(Describe::new(call, response).edition(container::edition(&container)).done())
 }
 
 pub(crate) async fn delete(call: &Call) -> Result<Response> {
@@ -226,7 +226,7 @@ pub(crate) async fn list(call: &Call) -> Result<Response> {
     let marker = next.map(|(name, time)| {
         listing.marker_for_parent(&name) + &time.map(|time| format!("/{time:016X}")).unwrap_or_default()
     });
-    Ok(listing.reply(&[], marker, |xml| {
+    Ok(listing.reply(marker, |xml| {
         xml.element("Containers", |xml| {
             items
                 .iter()

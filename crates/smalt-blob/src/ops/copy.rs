@@ -71,6 +71,7 @@ async fn copy(call: &Call, mut draft: Draft<'_>, source: Source<'_>, hasher: Has
     let received = source.take_blob(hasher).await?;
     let blob = slot::change(call, async |slot| {
         draft.check(&slot)?;
+        slot.entry.live().map_or(Ok(()), |old| old.require_online(slot.now))?;
         let is_finite = slot.entry.live().is_some_and(|old| Status::of(&old.lease, slot.now).is_finite());
         Code::InfiniteLeaseDurationRequired.unless(!is_finite)?;
         let hold = slot.tx.adopt(&received.content).await?;
@@ -78,7 +79,7 @@ async fn copy(call: &Call, mut draft: Draft<'_>, source: Source<'_>, hasher: Has
     })
     .await?;
     let response = Response::accepted().header("x-ms-copy-id", id).header("x-ms-copy-status", "success");
-    Ok(Describe::new(call, response).modified(blob.modified).version(&blob).sums(received.sums).done())
+    Ok(Describe::new(call, response).edition(blob.edition()).version(&blob).sums(received.sums).done())
 }
 
 pub(crate) async fn abort(call: &Call) -> Result<Response> {

@@ -100,6 +100,7 @@ async fn purge(slot: &mut Slot<'_>, moment: Moment) -> Result<()> {
 
 /// Restores the blob and all of its history that is soft-deleted.
 pub(crate) async fn undo(call: &Call) -> Result<Response> {
+    Moment::require_current(&call.request)?;
     slot::change(call, async |mut slot| {
         let now = slot.now;
         let is_restorable = |blob: &Blob| blob.deletion.is_some_and(|deletion| !deletion.has_expired(now));

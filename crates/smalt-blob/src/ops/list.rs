@@ -137,7 +137,7 @@ pub(crate) async fn blobs(call: &Call) -> Result<Response> {
     let (items, next) = call.store().read(async |tx| page(call, &listing, &tx, &start).await).await?;
 
     let lister = Lister { call, listing: &listing };
-    Ok(listing.reply(&[("ContainerName", &call.resource.parent)], next.as_ref().map(marker), |xml| {
+    Ok(listing.reply(next.as_ref().map(marker), |xml| {
         xml.element("Blobs", |xml| {
             for (name, item) in &items {
                 match item {
@@ -218,11 +218,23 @@ async fn page(
 async fn current(tx: &Transaction, keys: &Keys, entry: Entry, shown: Shown) -> Result<Option<Item>> {
     if shown.has_only_versions(&entry) {
         let versions = keys.past(entry.id, Moment::Version(0))..keys.past(entry.id, Moment::Current);
-        let version = tx.rows(versions, 1).await?.pop().map(|(_, value)| Blob::decode(value)).transpose()?;
-        return Ok(version.map(|blob| Item::Blob(Blob { deletion: None, ..blob }.into(), Standing::VersionsOnly)));
+        let last = tx.scan(vec![versions], Last(Vec::new())).await?.0;
+        let mut blob = Blob { deletion: None, ..Blob::decode(&*last)? };
+        blob.hold.content.length = 0;
+        return Ok((!last.is_empty()).then(|| Item::Blob(blob.into(), Standing::VersionsOnly)));
     }
     let staging = shown.staging(&entry).map(Item::Uncommitted);
     Ok(entry.blob.filter(|blob| shown.keeps(blob)).map(|blob| Item::Blob(blob, Standing::Current)).or(staging))
+}
+
+/// Keeps the last value that it is shown.
+struct Last(Vec<u8>);
+
+impl Visitor for Last {
+    fn visit(&mut self, _: &[u8], value: &[u8]) -> smalt_store::Result<Step> {
+        value.clone_into(&mut self.0);
+        Ok(Step::Next)
+    }
 }
 
 /// Azure's form: the name and a snapshot time, each after its length. A version's id follows as a third field.

@@ -90,7 +90,7 @@ pub(crate) async fn put(call: &Call) -> Result<Response> {
         Ok(slot.save(blob))
     })
     .await?;
-    let reply = Describe::new(call, Response::created()).modified(blob.modified).sequence_number(&blob);
+    let reply = Describe::new(call, Response::created()).edition(blob.edition()).sequence_number(&blob);
     Ok(if is_update { reply.received(&received) } else { reply }.done())
 }
 
@@ -222,5 +222,5 @@ pub(crate) async fn ranges(call: &Call) -> Result<Response> {
         }
         xml.optional("NextMarker", next.or(is_paged.then(String::new)));
     }));
-    Ok(Describe::new(call, response).modified(blob.modified).done())
+    Ok(Describe::new(call, response).edition(blob.edition()).done())
 }

@@ -50,7 +50,7 @@ pub(crate) async fn set(call: &Call) -> Result<Response> {
         Ok(slot.save(blob))
     })
     .await?;
-    Ok(Describe::new(call, Response::ok()).modified(blob.modified).sequence_number(&blob).done())
+    Ok(Describe::new(call, Response::ok()).edition(blob.edition()).sequence_number(&blob).done())
 }
 
 pub(crate) async fn set_metadata(call: &Call) -> Result<Response> {
@@ -62,7 +62,7 @@ pub(crate) async fn set_metadata(call: &Call) -> Result<Response> {
         Ok(slot.save(blob))
     })
     .await?;
-    Ok(Describe::new(call, Response::ok()).modified(blob.modified).version(&blob).stored().done())
+    Ok(Describe::new(call, Response::ok()).edition(blob.edition()).version(&blob).stored().done())
 }
 
 pub(crate) async fn set_tags(call: &Call) -> Result<Response> {
@@ -82,6 +82,10 @@ pub(crate) async fn set_tier(call: &Call) -> Result<Response> {
     let change = TierChange::parse(&call.request)?.ok_or_else(|| Error::missing_header("x-ms-access-tier"))?;
     let blob = amend(call, |slot, blob| {
         guards.check_write(Some(blob), slot.now)?;
+        // History cannot be rehydrated.
+        if !change.is_archive() && slot.entry.live().is_none_or(|current| Moment::of(current) != Moment::of(blob)) {
+            blob.require_online(slot.now)?;
+        }
         change.apply(blob, slot.is_premium(), slot.now)
     });
     Ok(if blob.await?.tiering.rehydration.is_some() { Response::accepted() } else { Response::ok() })
@@ -93,7 +97,7 @@ pub(crate) async fn lease(call: &Call) -> Result<Response> {
         let blob = slot.live()?.clone();
         guards.check_conditions(Some(&blob))?;
         let (lease, response) = action.apply(&blob.lease, slot.now)?;
-        let response = Describe::new(call, response).modified(blob.modified).done();
+        let response = Describe::new(call, response).edition(blob.edition()).done();
         slot.put(&Blob { lease, ..blob });
         Ok(slot.save(response))
     })
@@ -121,7 +125,7 @@ pub(crate) async fn snapshot(call: &Call) -> Result<Response> {
         slot.begin_version(&mut blob).await?;
         slot.put(&blob);
         let response = Describe::new(call, Response::created().header("x-ms-snapshot", iso_time(time)))
-            .modified(snapshot.modified)
+            .edition(snapshot.edition())
             .version(&blob)
             .since("2015-12-11", "x-ms-request-server-encrypted", Some(!metadata.is_empty()));
         slot.remember(snapshot);

@@ -22,6 +22,8 @@ const MIB: u64 = 1 << 20;
 /// A larger body is not stored before it is known that the write could go ahead.
 const UNCHECKED_BYTES: u64 = MIB;
 
+const UNTYPED: [&str; 2] = ["application/octet-stream", "application/x-www-form-urlencoded"];
+
 /// A blob that a request describes and that has no content yet.
 pub(crate) struct Draft<'a> {
     call: &'a Call,
@@ -59,7 +61,7 @@ impl<'a> Draft<'a> {
 
     /// Stores a block blob with this content, which was hashed whole.
     async fn store(mut self, received: Received) -> Result<Response> {
-        self.blob.headers.md5 = received.sums.md5.map(Vec::from);
+        self.blob.headers.md5 = self.blob.headers.md5.take().or(received.sums.md5.map(Vec::from));
         let blob = slot::change(self.call, async |slot| {
             self.check(&slot)?;
             let hold = slot.tx.adopt(&received.content).await?;
@@ -70,7 +72,7 @@ impl<'a> Draft<'a> {
 }
 
 pub(crate) fn created<'a>(call: &'a Call, blob: &Blob) -> Describe<'a> {
-    Describe::new(call, Response::created()).modified(blob.modified).version(blob).stored()
+    Describe::new(call, Response::created()).edition(blob.edition()).version(blob).stored()
 }
 
 fn size_limit(call: &Call) -> u64 {
@@ -97,7 +99,8 @@ pub(crate) async fn blob(call: &Call) -> Result<Response> {
             slot::view(call, async |slot| draft.check(&slot)).await?;
         }
         let claimed = Sums::of_body(request)?;
-        let claimed = Sums { md5: md5_in(request, "x-ms-blob-content-md5")?.or(claimed.md5), ..claimed };
+        let stated = md5_in(request, "x-ms-blob-content-md5")?;
+        let claimed = Sums { md5: claimed.md5.or(stated), ..claimed };
         return draft.store(intake::body(call, size_limit(call), Hasher::for_blob(claimed)).await?).await;
     }
 
@@ -121,21 +124,25 @@ pub(crate) async fn from_url(call: &Call) -> Result<Response> {
     }
     intake::require_no_body(call)?;
     let (mut draft, copies_tags) = (Draft::parse(call, Kind::Block)?, copies_tags(call)?);
-    let claimed = Sums::of_source(&call.request)?;
+    let (of_source, of_body) = (Sums::of_source(&call.request)?, Sums::of_body(&call.request)?);
     let source = Source::open(call, None).await?;
     if source.length() > size_limit(call) {
         return Err(Error::too_large(size_limit(call)));
     }
     let copies_properties = call.request.flag("x-ms-copy-source-blob-properties")? != Some(false);
     let stated_md5 = draft.blob.headers.md5.clone();
-    draft.blob.headers =
-        draft.blob.headers.or(if copies_properties { source.blob.headers.clone() } else { ContentHeaders::default() });
+    let copied = if copies_properties { source.blob.headers.clone() } else { ContentHeaders::default() };
+    // HTTP libraries give even an empty body a default type, which must not replace the source's.
+    let standard = |name: &str| call.request.header(name).filter(|value| !UNTYPED.contains(value)).map(String::from);
+    let fallback = ContentHeaders::from_standard(standard).or_else(ContentHeaders { md5: None, ..copied });
+    draft.blob.headers = draft.blob.headers.or(fallback);
     if copies_properties && draft.blob.metadata.is_empty() {
         draft.blob.metadata = source.blob.metadata.clone();
     }
     if copies_tags {
         draft.blob.tags = source.blob.tags.clone();
     }
-    let claimed = Sums { md5: claimed.md5.or(stated_md5.and_then(|md5| md5.try_into().ok())), ..claimed };
+    let md5 = of_source.md5.or(stated_md5.and_then(|md5| md5.try_into().ok()));
+    let claimed = Sums { md5, crc64: of_source.crc64.or(of_body.crc64) };
     draft.store(source.take_bytes(Hasher::for_blob(claimed)).await?).await
 }

@@ -59,7 +59,10 @@ pub(super) fn unreadable(call: &Call, status: StatusCode, code: &str, message: &
 
 /// The source's URL as a blob remembers it: without a signature, which would let its readers into the source.
 pub(crate) fn remembered_url(call: &Call) -> String {
-    let url = call.request.header(HEADER).unwrap_or_default();
+    without_signature(call.request.header(HEADER).unwrap_or_default())
+}
+
+pub(crate) fn without_signature(url: &str) -> String {
     let (base, query) = url.split_once('?').unwrap_or((url, ""));
     let kept: Vec<_> =
         query.split('&').filter(|pair| !pair.is_empty() && !pair.to_ascii_lowercase().starts_with("sig=")).collect();
@@ -123,8 +126,9 @@ impl<'a> Source<'a> {
     /// Opens the source for an operation that takes it as it is, with its blocks or pages. Copy Blob reads its own
     /// account with the key that signed the request, if the URL has no signature.
     pub(crate) async fn open_whole(call: &'a Call, may_inherit: bool) -> Result<Self> {
-        let inherits =
-            may_inherit && matches!(call.grant, Grant::Owner) && request_for(call)?.parameter("sig").is_none();
+        let inherits = may_inherit
+            && matches!(call.grant, Grant::Owner | Grant::User(_))
+            && request_for(call)?.parameter("sig").is_none();
         let keep = async |tx: Transaction, blob: Blob| {
             let content = blob.hold.content;
             Ok(if blob.kind() == Kind::Block { tx.hold(content) } else { tx.fork(&content).await? })
@@ -245,6 +249,9 @@ pub(crate) fn copies_tags(call: &Call) -> Result<bool> {
     if copies && call.request.has("x-ms-tags") {
         return Err(Code::InvalidOperation.because("Tags cannot be both copied and given."));
     }
+    if copies {
+        call.grant.require("t")?;
+    }
     Ok(copies)
 }
 
@@ -261,6 +268,9 @@ async fn pass(call: &Call, data: &[u8], hasher: &mut Hasher, upload: Option<&mut
     match upload {
         Some(upload) => Ok(upload.write(data).await?),
         // Zeros and memory are always ready, and would keep the thread and the deadline waiting.
-        None => Ok(tokio::task::coop::consume_budget().await),
+        None => {
+            tokio::task::coop::consume_budget().await;
+            Ok(())
+        }
     }
 }

@@ -29,8 +29,13 @@ impl ContentHeaders {
     /// Fills what is missing from `other`, and a missing type with the default.
     #[must_use]
     pub(crate) fn or(self, other: Self) -> Self {
+        self.or_else(other).or_else(Self { content_type: Some("application/octet-stream".into()), ..Self::default() })
+    }
+
+    #[must_use]
+    pub(crate) fn or_else(self, other: Self) -> Self {
         Self {
-            content_type: self.content_type.or(other.content_type).or_else(|| Some("application/octet-stream".into())),
+            content_type: self.content_type.or(other.content_type),
             encoding: self.encoding.or(other.encoding),
             language: self.language.or(other.language),
             disposition: self.disposition.or(other.disposition),

@@ -9,7 +9,7 @@ use smalt_store::Time;
 
 use super::sas;
 use crate::model::blob::{Blob, Kind};
-use crate::model::conditions::ETag;
+use crate::model::conditions::Edition;
 use crate::model::history::Found;
 use crate::model::lease::Status;
 use crate::model::protection::Protection;
@@ -52,10 +52,10 @@ impl<'a> Describe<'a> {
     }
 
     #[must_use]
-    pub(crate) fn modified(self, modified: i64) -> Self {
+    pub(crate) fn edition(self, edition: Edition) -> Self {
         let quote = if self.call.version.since("2011-08-18") { "\"" } else { "" };
-        self.always("etag", Some(format_args!("{quote}{}{quote}", ETag(modified))))
-            .always("last-modified", Some(http_time(modified)))
+        self.always("etag", Some(format_args!("{quote}{}{quote}", edition.etag())))
+            .always("last-modified", Some(http_time(edition.modified)))
     }
 
     /// For a request whose data was stored. Azure encrypts at rest and says so; clients expect to hear it.
@@ -107,7 +107,7 @@ impl<'a> Describe<'a> {
             self.since("2016-05-31", "x-ms-blob-content-md5", md5)
         };
         self = self
-            .modified(blob.modified)
+            .edition(blob.edition())
             .version(blob)
             .sequence_number(blob)
             .protection(blob.protection)
@@ -165,7 +165,7 @@ impl ShownTier {
         let is_shown = call.version.since("2017-04-17") && (blob.snapshot.is_none() || tiering.is_set());
         Some(Self {
             tier: blob.tier(call.tenant.account.features.premium, now).filter(|_| is_shown)?,
-            smart: (tiering.tier() == Tier::Smart).then_some(Tier::Hot),
+            smart: (tiering.tier() == Tier::Smart && call.version.since("2026-02-06")).then_some(Tier::Hot),
             inferred: (!tiering.is_set()).then_some(true),
             changed: tiering.changed.filter(|_| blob.kind() == Kind::Block),
             archive_status: tiering.rehydration.map(|pending| pending.status()),

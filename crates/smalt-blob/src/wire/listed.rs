@@ -8,7 +8,8 @@ use smalt_rest::{Call, Parent, PublicAccess};
 
 use super::describe::{ShownTier, http_time, iso_time};
 use crate::model::blob::{Blob, Deletion, Kind, Staging};
-use crate::model::conditions::ETag;
+use crate::model::conditions::Edition;
+use crate::model::container;
 use crate::model::lease::{Lease, Status};
 
 /// Where a listed blob stands under its name.
@@ -69,13 +70,13 @@ impl Lister<'_> {
         deletion: Option<Deletion>,
     ) {
         xml.element("Container", |xml| {
-            xml.text("Name", &container.name);
+            xml.text("Name", &container.name).optional("Url", self.listing.url(&container.name));
             if let Some(deletion) = deletion {
                 xml.text("Deleted", true).text("Version", format_args!("{:016X}", deletion.time));
             }
             xml.element("Properties", |xml| {
                 xml.text("Last-Modified", http_time(container.modified))
-                    .text("Etag", format_args!("\"{}\"", ETag(container.modified)));
+                    .text("Etag", format_args!("\"{}\"", container::edition(container).etag()));
                 self.lease(xml, lease);
                 xml.optional("PublicAccess", self.since("2016-05-31", public_access(container)))
                     .optional("DefaultEncryptionScope", self.since("2019-07-07", Some("$account-encryption-key")))
@@ -97,7 +98,8 @@ impl Lister<'_> {
             name(xml, blob_name);
             xml.element("Properties", |xml| {
                 // The reference leaves these two out, but the SDKs' models cannot do without them.
-                xml.text("Last-Modified", http_time(staging.last_put)).text("Etag", ETag(staging.last_put));
+                xml.text("Last-Modified", http_time(staging.last_put))
+                    .text("Etag", Edition::new(staging.last_put, None).etag());
                 xml.text("Content-Length", 0).text("BlobType", Kind::Block.name());
                 self.lease(xml, &None);
             });
@@ -109,6 +111,7 @@ impl Lister<'_> {
         xml.element("Blob", |xml| {
             name(xml, blob_name);
             xml.optional("Snapshot", blob.snapshot.map(iso_time))
+                .optional("Url", self.listing.url(blob_name))
                 .optional("VersionId", version.map(iso_time))
                 .optional("IsCurrentVersion", version.filter(|_| standing == Standing::Current).map(|_| true))
                 .optional("HasVersionsOnly", (standing == Standing::VersionsOnly).then_some(true))
@@ -128,7 +131,7 @@ impl Lister<'_> {
         let headers = &blob.headers;
         xml.optional("Creation-Time", self.since("2017-11-09", Some(http_time(blob.created))))
             .text("Last-Modified", http_time(blob.modified))
-            .text("Etag", ETag(blob.modified))
+            .text("Etag", blob.edition().etag())
             .text("Content-Length", blob.length())
             .text("Content-Type", headers.content_type())
             .text("Content-Encoding", headers.encoding())
@@ -149,7 +152,7 @@ impl Lister<'_> {
                 .optional("RehydratePriority", shown.priority);
         }
         match (standing, blob.deletion) {
-            (Standing::Current, None) => self.lease(xml, &blob.lease),
+            (Standing::Current | Standing::VersionsOnly, None) => self.lease(xml, &blob.lease),
             (Standing::Current, Some(_)) => drop(xml.text("LeaseStatus", "")),
             _ => {}
         }

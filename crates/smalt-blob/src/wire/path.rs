@@ -18,6 +18,9 @@ pub(crate) fn resolve(request: &mut Request, path: &str) -> Result<Resource> {
     if request.parameter("action").is_some() || request.parameter("resource").is_some() {
         return Err(Error::not_built("The Data Lake API"));
     }
+    if request.parameter("ses").is_some_and(|scope| !scope.is_empty()) {
+        return Err(Error::not_built("An encryption scope (ses)"));
+    }
     let restype = request.parameter("restype");
     let (container, name) = match path.split_once('/') {
         None if restype.is_none() && !path.is_empty() => (ROOT, path),
@@ -32,11 +35,23 @@ pub(crate) fn resolve(request: &mut Request, path: &str) -> Result<Resource> {
     if level == CONTAINER || level == BLOB {
         check_container_name(container)?;
     }
-    let name = name.replace('\\', "/");
+    Ok(Resource { level, parent: container.to_owned(), item: blob_name(name)? })
+}
+
+/// A name as Azure stores it: with slashes for backslashes, and without dots at its end.
+pub(crate) fn blob_name(sent: &str) -> Result<String> {
+    if sent.contains(|character| character < ' ') {
+        return Err(Code::InvalidUri.because("A blob's name may not contain a control character."));
+    }
+    let mut name = sent.replace('\\', "/");
+    let undotted = name.trim_end_matches('.');
+    if !undotted.is_empty() && !undotted.ends_with('/') {
+        name.truncate(undotted.len());
+    }
     if name.encode_utf16().count() > NAME_LENGTH || name.split('/').count() > NAME_SEGMENTS {
         return Err(Code::OutOfRangeInput.because("A blob's name may have 1,024 characters in 254 segments."));
     }
-    Ok(Resource { level, parent: container.to_owned(), item: name })
+    Ok(name)
 }
 
 pub(crate) fn check_container_name(name: &str) -> Result<()> {

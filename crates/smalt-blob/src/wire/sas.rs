@@ -32,10 +32,29 @@ pub(crate) fn scope(request: &Request, resource: &Resource, version: Version) ->
     if version.since("2020-12-06") {
         last_fields.push(field("ses"));
     }
+    let bound = if version.since("2026-04-06") && !field("skoid").is_empty() { Some(bound(request)?) } else { None };
+    last_fields.extend(bound.iter().flatten().map(String::as_str));
     if version.since("2013-08-15") {
         last_fields.extend(OVERRIDES.map(|(parameter, _)| field(parameter)));
     }
-    Ok(SasScope { parent: parent.clone(), name, last_fields: last_fields.into_iter().map(String::from).collect() })
+    Ok(SasScope {
+        parent: parent.clone(),
+        name,
+        last_fields: last_fields.into_iter().map(String::from).collect(),
+        user_parameters: if version.since("2020-02-10") { &["saoid", "suoid", "scid"] } else { &[] },
+    })
+}
+
+/// The headers and the parameters that a user delegation SAS names, with the values that the request gives them.
+fn bound(request: &Request) -> Result<[String; 2]> {
+    let names = |list| request.parameter(list).unwrap_or_default().split(',').filter(|name| !name.is_empty());
+    let missing = |name| Error::unauthenticated(format!("The signature covers '{name}', which the request lacks."));
+    let header = |name| Ok(format!("{name}:{}\n", request.header(name).ok_or_else(|| missing(name))?));
+    let parameter = |name| {
+        let value = request.parameter(&str::to_ascii_lowercase(name)).ok_or_else(|| missing(name))?;
+        Ok(format!("\n{name}:{value}"))
+    };
+    Ok([names("srh").map(header).collect::<Result<_>>()?, names("srq").map(parameter).collect::<Result<_>>()?])
 }
 
 /// The headers that the caller's signature sets on a blob that it reads.

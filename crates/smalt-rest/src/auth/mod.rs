@@ -1,5 +1,7 @@
 //! Who is calling, and what they may do.
 
+pub mod bearer;
+pub mod delegation;
 mod sas;
 mod shared_key;
 
@@ -10,7 +12,7 @@ use sha2::Sha256;
 pub use self::sas::SasScope;
 pub(crate) use self::sas::verify as verify_sas;
 pub(crate) use self::shared_key::verify as verify_shared_key;
-use crate::{Access, Code, Error, Resource, Result, Tenant, Version};
+use crate::{Access, Code, Resource, Result, Tenant, Version};
 
 /// A key, ready to check signatures.
 #[derive(Clone)]
@@ -20,18 +22,29 @@ impl SigningKey {
     pub fn new(key: &[u8]) -> Self {
         Self(Hmac::new_from_slice(key).expect("HMAC takes a key of any length"))
     }
+
+    pub fn sign(&self, text: &str) -> [u8; 32] {
+        self.0.clone().chain_update(text).finalize().into_bytes().into()
+    }
+
+    /// The comparison takes constant time.
+    pub fn has_signed(&self, text: &str, signature: &[u8]) -> bool {
+        self.0.clone().chain_update(text).verify_slice(signature).is_ok()
+    }
 }
 
-/// Whether one of the keys made this base64 signature. The comparison takes constant time.
+/// Whether one of the keys made this base64 signature.
 fn is_signed(keys: &[SigningKey], text: &str, signature: &str) -> bool {
     let Ok(signature) = BASE64_STANDARD.decode(signature) else { return false };
-    keys.iter().any(|key| key.0.clone().chain_update(text).verify_slice(&signature).is_ok())
+    keys.iter().any(|key| key.has_signed(text, &signature))
 }
 
 /// What a request's credentials prove.
 #[derive(Debug, Clone)]
 pub enum Grant {
     Owner,
+    /// The holder of a bearer token, who has every role.
+    User(bearer::User),
     AccountSas {
         resource_types: String,
         permissions: String,
@@ -49,7 +62,7 @@ impl Grant {
     /// Whether the caller has `needed`, written as in [`Access`].
     pub fn permits(&self, needed: &str) -> bool {
         match self {
-            Self::Owner => true,
+            Self::Owner | Self::User(_) => true,
             Self::AccountSas { permissions, .. } | Self::ServiceSas { permissions, .. } => {
                 needed.split('|').any(|all| !all.is_empty() && all.chars().all(|letter| permissions.contains(letter)))
             }
@@ -69,7 +82,7 @@ impl Grant {
         version: Version,
     ) -> Result<()> {
         match self {
-            Self::Owner => Ok(()),
+            Self::Owner | Self::User(_) => Ok(()),
             Self::AccountSas { resource_types, .. } => {
                 Code::AuthorizationFailure.unless(!access.account_sas.is_empty())?;
                 let covered = access.resource_types.chars().any(|letter| resource_types.contains(letter));
@@ -87,17 +100,11 @@ impl Grant {
                 {
                     return Ok(());
                 }
-                Err(refuse_anonymous(version))
+                // Before Azure had a challenge to send, it hid the resource.
+                Err(bearer::challenge(tenant, version, Code::NoAuthenticationInformation).unwrap_or_else(|| {
+                    Code::ResourceNotFound.because("Or it is not public: the request carries no credentials.")
+                }))
             }
         }
-    }
-}
-
-/// Before Azure had a challenge to send, it hid the resource.
-fn refuse_anonymous(version: Version) -> Error {
-    if version.since("2019-12-12") {
-        Code::NoAuthenticationInformation.into()
-    } else {
-        Code::ResourceNotFound.because("Or it is not public: the request carries no credentials.")
     }
 }

@@ -4,11 +4,13 @@ use std::net::IpAddr;
 
 use smalt_store::Time;
 
-use super::is_signed;
+use super::delegation::{self, KEY_FIELDS};
+use super::{bearer, is_signed};
 use crate::time::{self, parse_iso};
 use crate::{Code, Error, Grant, Request, Resource, Result, SigningKey, Tenant, Version};
 
 /// A service's part of a service SAS.
+#[derive(Default)]
 pub struct SasScope {
     /// The parent whose stored access policies apply.
     pub parent: String,
@@ -16,6 +18,8 @@ pub struct SasScope {
     pub name: String,
     /// The fields that are signed after `sv`.
     pub last_fields: Vec<String>,
+    /// The parameters that a user delegation SAS signs after those of its key.
+    pub user_parameters: &'static [&'static str],
 }
 
 pub(crate) async fn verify(tenant: &Tenant, request: &Request, resource: &Resource) -> Result<Grant> {
@@ -69,7 +73,7 @@ impl Sas<'_> {
         self.check_signature(&self.tenant.account.keys, &lines)?;
         self.check_lifetime(self.time("st")?, self.time("se")?)?;
 
-        let letter = self.tenant.service.name[..1].to_ascii_lowercase();
+        let letter = self.tenant.service.letter();
         Code::AuthorizationServiceMismatch.unless(self.required("ss")?.contains(&letter))?;
         Ok(Grant::AccountSas { resource_types: self.required("srt")?.into(), permissions: self.required("sp")?.into() })
     }
@@ -82,9 +86,20 @@ impl Sas<'_> {
             name = format!("/{}{name}", service.name.to_ascii_lowercase());
         }
         let mut lines: Vec<_> = self.lines(&["sp", "st", "se"]).chain([name.as_str()]).collect();
-        lines.extend(self.lines(if version.since("2015-04-05") { &["si", "sip", "spr", "sv"] } else { &["si", "sv"] }));
+        let delegated_keys = self.field("skoid").map(|_| self.delegated_keys(version)).transpose()?;
+        if delegated_keys.is_some() {
+            lines.extend(self.lines(&KEY_FIELDS).chain(self.lines(scope.user_parameters)));
+            lines.extend(self.lines(if version.since("2025-07-05") { &["skdutid", "sduoid"] } else { &[] }));
+        } else {
+            lines.extend(self.lines(&["si"]));
+        }
+        lines.extend(self.lines(if version.since("2015-04-05") { &["sip", "spr", "sv"] } else { &["sv"] }));
         lines.extend(scope.last_fields.iter().map(String::as_str));
-        self.check_signature(&account.keys, &lines)?;
+        self.check_signature(delegated_keys.as_ref().unwrap_or(&account.keys), &lines)?;
+        if delegated_keys.is_some() {
+            self.check_lifetime(self.time("skt")?, self.time("ske")?)?;
+            self.check_user(version)?;
+        }
 
         let (mut start, mut expiry, mut permissions) =
             (self.time("st")?, self.time("se")?, self.field("sp").map(String::from));
@@ -100,6 +115,32 @@ impl Sas<'_> {
         self.check_lifetime(start, expiry)?;
         let permissions = permissions.ok_or_else(|| malformed("sp"))?;
         Ok(Grant::ServiceSas { parent: scope.parent, permissions, last_fields: scope.last_fields })
+    }
+
+    /// The user delegation key that the SAS describes, as each of the account's keys would have made it.
+    fn delegated_keys(&self, version: Version) -> Result<Vec<SigningKey>> {
+        if !version.since("2018-11-09") || self.field("si").is_some() {
+            let needs = "A user delegation SAS needs version 2018-11-09 or later, and no stored access policy.";
+            return Err(Error::unauthenticated(needs));
+        }
+        if self.required("sks")? != self.tenant.service.letter() {
+            return Err(Error::unauthenticated("The user delegation key is another service's."));
+        }
+        let fields = KEY_FIELDS.map(|name| self.field(name).unwrap_or_default());
+        let derive = |key| delegation::derive(key, fields, self.field("skdutid").unwrap_or_default());
+        Ok(self.tenant.account.keys.iter().map(|key| SigningKey::new(&derive(key))).collect())
+    }
+
+    /// A SAS that is bound to a user comes with that user's token.
+    fn check_user(&self, version: Version) -> Result<()> {
+        let Some(object_id) = self.field("sduoid") else { return Ok(()) };
+        let token = bearer::of(self.request).filter(|_| version.since("2025-07-05"));
+        let user = token.map(|token| bearer::verify(self.tenant, self.request, version, token)).transpose()?;
+        let tenant_id = self.field("skdutid").or(self.field("sktid"));
+        if user.is_some_and(|user| user.object_id == object_id && Some(&*user.tenant_id) == tenant_id) {
+            return Ok(());
+        }
+        Err(Error::unauthenticated("The signature is bound to a user, and the request lacks that user's token."))
     }
 
     fn check_signature(&self, keys: &[SigningKey], lines: &[&str]) -> Result<()> {

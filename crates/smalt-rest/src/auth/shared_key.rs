@@ -37,7 +37,11 @@ pub(crate) fn verify(
     let lite = match scheme {
         "SharedKey" => false,
         "SharedKeyLite" => true,
-        _ => return Err(Error::unauthenticated("The authentication scheme must be SharedKey or SharedKeyLite.")),
+        _ => {
+            return Err(Error::unauthenticated(
+                "The authentication scheme must be SharedKey, SharedKeyLite or Bearer.",
+            ));
+        }
     };
     let (account, signature) = credentials.trim().split_once(':').ok_or(Code::InvalidAuthenticationInfo)?;
     if account != address.account {

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use imbl::OrdMap;
 use parking_lot::RwLock;
 
-use super::{Commit, Entry, Found, KeyStore, Outcome, Read, Scan, Step, Version, Visitor};
+use super::{Commit, Entry, Found, KeyStore, Outcome, Read, Scan, Step, Version, Visitor, sum};
 use crate::Result;
 
 type Rows = OrdMap<Bytes, Entry>;
@@ -42,14 +42,23 @@ impl KeyStore for MemoryKeys {
             }
         }
         state.version += 1;
-        let version = state.version;
         for (key, value) in commit.writes {
-            match value {
-                Some(value) => state.rows.insert(Bytes::copy_from_slice(&key), Entry { value, version }),
-                None => state.rows.remove(&*key),
-            };
+            state.write(&key, value);
         }
-        Ok(Outcome::Committed(version))
+        for (key, amount) in commit.additions {
+            let sum = sum(state.rows.get(&*key).map(|entry| &*entry.value), amount);
+            state.write(&key, sum);
+        }
+        Ok(Outcome::Committed(state.version))
+    }
+}
+
+impl State {
+    fn write(&mut self, key: &[u8], value: Option<Bytes>) {
+        match value {
+            Some(value) => self.rows.insert(Bytes::copy_from_slice(key), Entry { value, version: self.version }),
+            None => self.rows.remove(key),
+        };
     }
 }
 

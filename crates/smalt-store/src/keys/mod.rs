@@ -69,6 +69,8 @@ pub struct Commit {
     pub checks: Vec<Check>,
     /// Applied in order; `None` deletes the key.
     pub writes: Vec<(Key, Option<Bytes>)>,
+    /// Applied after the writes: amounts to add to counters, which any number of writers can do without a conflict.
+    pub additions: Vec<(Key, i64)>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -76,6 +78,17 @@ pub enum Outcome {
     Committed(Version),
     /// The check of this key failed.
     Conflict(Key),
+}
+
+/// The number in a counter. One that is absent holds zero.
+pub fn count(value: Option<&[u8]>) -> i64 {
+    value.and_then(|value| value.try_into().ok()).map_or(0, i64::from_be_bytes)
+}
+
+/// What a counter holds after an addition.
+fn sum(value: Option<&[u8]>, amount: i64) -> Option<Bytes> {
+    let sum = count(value).wrapping_add(amount);
+    (sum != 0).then(|| Bytes::copy_from_slice(&sum.to_be_bytes()))
 }
 
 impl Scan {

@@ -19,7 +19,7 @@ pub async fn commit(
 ) -> Outcome {
     let checks = checks.iter().map(|&(name, version)| (key(name), version)).collect();
     let writes = writes.iter().map(|&(name, value)| (key(name), value.map(|text| text.to_owned().into()))).collect();
-    database.keys.commit(Commit { checks, writes }).await.unwrap()
+    database.keys.commit(Commit { checks, writes, ..Commit::default() }).await.unwrap()
 }
 
 pub async fn get(database: &Database, name: &str) -> Result<Option<Entry>> {

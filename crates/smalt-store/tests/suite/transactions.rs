@@ -9,6 +9,8 @@ on_every_back_end![
     failed_work_writes_nothing,
     reads_from_two_snapshots_are_repeated_if_they_disagree,
     accounts_do_not_see_each_other,
+    additions_never_conflict_and_a_counter_at_zero_is_absent,
+    a_key_is_reserved_once_at_a_time,
 ];
 
 async fn set(store: &Store, tag: u8, value: u64) {
@@ -71,4 +73,28 @@ async fn accounts_do_not_see_each_other(database: Database) {
     set(&long, b'a', 1).await;
     assert_eq!(short.read(async |tx| tx.rows(short.key(0)..short.key(255), 9).await).await.unwrap(), []);
     assert_eq!(get(&long, b'a').await, Some(1));
+}
+
+async fn additions_never_conflict_and_a_counter_at_zero_is_absent(database: Database) {
+    let store = store(&database);
+    let add = async |amount| {
+        let add = async |tx: smalt_store::Transaction| {
+            tx.add(store.key(b'n'), amount);
+            Ok::<_, Error>(())
+        };
+        store.read(add).await.unwrap();
+    };
+    let counter = async || store.read(async |tx| tx.get_all(vec![store.key(b'n')]).await).await.unwrap().remove(0);
+    tokio::join!(add(1), add(20), add(300));
+    assert_eq!(smalt_store::count(counter().await.as_deref()), 321);
+    add(-321).await;
+    assert_eq!(counter().await, None);
+}
+
+async fn a_key_is_reserved_once_at_a_time(database: Database) {
+    let store = store(&database);
+    let (mut first, mut second) = (store.reservation(), store.reservation());
+    assert!(first.reserve(b"a") && !second.reserve(b"a") && second.reserve(b"b"));
+    drop(first);
+    assert!(second.reserve(b"a"));
 }

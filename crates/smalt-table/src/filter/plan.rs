@@ -2,40 +2,47 @@
 //!
 //! A plan may cover more than the filter matches, never less: the filter itself still judges every entity.
 
+use std::ops::Range;
+use std::rc::Rc;
+
 use smalt_store::{Key, KeyRange};
 
 use super::{Filter, Operator};
 use crate::value::Value;
 
-/// An `and` that would give more areas than this keeps those of its operands so far.
-const AREAS: usize = 10_000;
+/// How many pairs of areas the `and`s of one filter may overlap in all. After that they only get coarser.
+const PAIRS: usize = 50_000;
 
 /// The entities whose two keys, each encoded as text, lie in these ranges.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 struct Area {
-    partitions: KeyRange,
-    rows: KeyRange,
+    partitions: Range<Rc<Key>>,
+    rows: Range<Rc<Key>>,
 }
 
 pub(crate) struct Plan {
     /// In order, without overlaps, and relative to the table's prefix.
     ranges: Vec<KeyRange>,
-    /// Where the row key of every match lies, whatever its partition.
-    pub(crate) rows: KeyRange,
+    /// Where the row key of every match lies, whatever its partition. In order, and without overlaps.
+    pub(crate) rows: Vec<KeyRange>,
 }
 
 fn everything() -> KeyRange {
     Key::default()..Key::default().bytes(&[u8::MAX])
 }
 
-fn overlap(left: &KeyRange, right: &KeyRange) -> Option<KeyRange> {
+fn shared(range: KeyRange) -> Range<Rc<Key>> {
+    range.start.into()..range.end.into()
+}
+
+fn overlap<K: Ord + Clone>(left: &Range<K>, right: &Range<K>) -> Option<Range<K>> {
     let (start, end) = ((&left.start).max(&right.start), (&left.end).min(&right.end));
     (start < end).then(|| start.clone()..end.clone())
 }
 
 impl Area {
     fn whole() -> Self {
-        Self { partitions: everything(), rows: everything() }
+        Self { partitions: shared(everything()), rows: shared(everything()) }
     }
 
     fn overlap(&self, other: &Self) -> Option<Self> {
@@ -45,9 +52,15 @@ impl Area {
         })
     }
 
+    /// The least area that holds both.
+    fn around(self, other: Self) -> Self {
+        let around = |left: Range<Rc<Key>>, right: Range<_>| left.start.min(right.start)..left.end.max(right.end);
+        Self { partitions: around(self.partitions, other.partitions), rows: around(self.rows, other.rows) }
+    }
+
     /// One range that holds the area; an exact one within a single partition.
     fn range(&self) -> KeyRange {
-        let KeyRange { start, end } = self.partitions.clone();
+        let (start, end) = (Key::clone(&self.partitions.start), Key::clone(&self.partitions.end));
         if start.last() == Some(&0) && start.clone().after_prefix() == end {
             start.clone().bytes(&self.rows.start)..start.bytes(&self.rows.end)
         } else {
@@ -57,30 +70,39 @@ impl Area {
 }
 
 /// Where `filter` can come out as `wanted`.
-fn areas(filter: &Filter, wanted: bool) -> Vec<Area> {
+fn areas(filter: &Filter, wanted: bool, pairs_left: &mut usize) -> Vec<Area> {
     match (filter, wanted) {
         (&Filter::Constant(holds), _) if holds != wanted => Vec::new(),
         (Filter::Compare(name, operator, Value::String(text)), _) if name == "PartitionKey" => {
-            compared(*operator, text, wanted).map(|partitions| Area { partitions, ..Area::whole() }).collect()
+            compared(*operator, text, wanted).map(|range| Area { partitions: shared(range), ..Area::whole() }).collect()
         }
         (Filter::Compare(name, operator, Value::String(text)), _) if name == "RowKey" => {
-            compared(*operator, text, wanted).map(|rows| Area { rows, ..Area::whole() }).collect()
+            compared(*operator, text, wanted).map(|range| Area { rows: shared(range), ..Area::whole() }).collect()
         }
         (Filter::Constant(_) | Filter::Compare(..), _) => vec![Area::whole()],
-        (Filter::Not(inner), _) => areas(inner, !wanted),
+        (Filter::Not(inner), _) => areas(inner, !wanted, pairs_left),
         (Filter::Or(filters), true) | (Filter::And(filters), false) => {
-            filters.iter().flat_map(|filter| areas(filter, wanted)).collect()
+            let all: Vec<_> = filters.iter().flat_map(|filter| areas(filter, wanted, pairs_left)).collect();
+            if all.contains(&Area::whole()) { vec![Area::whole()] } else { all }
         }
         (Filter::And(filters), true) | (Filter::Or(filters), false) => {
-            filters.iter().map(|filter| areas(filter, wanted)).reduce(overlaps).unwrap_or_default()
+            filters.iter().fold(vec![Area::whole()], |so_far, filter| {
+                let next = areas(filter, wanted, pairs_left);
+                overlaps(so_far, next, pairs_left)
+            })
         }
     }
 }
 
-fn overlaps(left: Vec<Area>, right: Vec<Area>) -> Vec<Area> {
-    if left.len() * right.len() > AREAS {
-        return left;
-    }
+fn overlaps(left: Vec<Area>, right: Vec<Area>, pairs_left: &mut usize) -> Vec<Area> {
+    // A long key is copied for each area in the end, so it counts for more.
+    let length = |areas: &[Area]| areas.iter().map(|area| area.partitions.end.len() + area.rows.end.len()).max();
+    let weight = 1 + (length(&left).unwrap_or(0) + length(&right).unwrap_or(0)) / 128;
+    let Some(rest) = pairs_left.checked_sub(left.len() * right.len() * weight) else {
+        let [left, right] = [left, right].map(|areas| areas.into_iter().reduce(Area::around));
+        return left.zip(right).and_then(|(left, right)| left.overlap(&right)).into_iter().collect();
+    };
+    *pairs_left = rest;
     left.iter().flat_map(|left| right.iter().filter_map(|right| left.overlap(right))).collect()
 }
 
@@ -113,10 +135,9 @@ fn merged(mut ranges: Vec<KeyRange>) -> Vec<KeyRange> {
 
 impl Plan {
     pub(crate) fn of(filter: &Filter) -> Self {
-        let areas = areas(filter, true);
-        let first_row = areas.iter().map(|area| &area.rows.start).min().cloned().unwrap_or_default();
-        let rows_end = areas.iter().map(|area| &area.rows.end).max().cloned().unwrap_or_default();
-        Self { ranges: merged(areas.iter().map(Area::range).collect()), rows: first_row..rows_end }
+        let areas = areas(filter, true, &mut { PAIRS });
+        let rows = areas.iter().map(|area| Key::clone(&area.rows.start)..Key::clone(&area.rows.end));
+        Self { ranges: merged(areas.iter().map(Area::range).collect()), rows: merged(rows.collect()) }
     }
 
     /// Leaves out what is not within `bounds`, which are relative to the table's prefix.
@@ -133,6 +154,6 @@ impl Plan {
     }
 
     pub(crate) fn limits_rows(&self) -> bool {
-        self.rows != everything()
+        self.rows != [everything()]
     }
 }

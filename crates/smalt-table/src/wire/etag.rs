@@ -18,7 +18,10 @@ pub(crate) fn parse(text: &str) -> Result<Expects> {
     }
     let decoded = percent_decode_str(text).decode_utf8_lossy();
     let timestamp = decoded.strip_prefix("W/\"datetime'").and_then(|rest| parse_iso(rest.strip_suffix("'\"")?));
-    timestamp
-        .map(Expects::Timestamp)
-        .ok_or_else(|| Code::InvalidInput.because("If-Match must be * or one entity's ETag."))
+    match timestamp {
+        Some(timestamp) => Ok(Expects::Timestamp(timestamp)),
+        // An ETag, but one that no entity has.
+        None if decoded.starts_with("W/\"") && decoded.ends_with('"') => Ok(Expects::Timestamp(Time(i64::MIN))),
+        None => Err(Code::InvalidInput.because("If-Match must be * or one entity's ETag.")),
+    }
 }

@@ -42,6 +42,15 @@ pub(crate) fn envelope(request: &Request) -> Envelope {
     }
 }
 
+/// Adds the headers of every OData reply.
+pub(crate) fn odata(response: Response) -> Response {
+    response.header("cache-control", "no-cache").header("x-content-type-options", "nosniff")
+}
+
+pub(crate) fn no_content() -> Response {
+    odata(Response::no_content())
+}
+
 /// The reply to a request that created something: empty if `Prefer` says so, else filled by `describe`.
 pub(crate) fn created(
     call: &Call,
@@ -52,7 +61,7 @@ pub(crate) fn created(
     let prefers = |wish: &str| preferences.split(',').any(|found| found.trim().eq_ignore_ascii_case(wish));
     let applied = ["return-no-content", "return-content"].into_iter().find(|wish| prefers(wish));
     let response = match applied {
-        Some("return-no-content") => Response::no_content().header("dataserviceid", &location),
+        Some("return-no-content") => no_content().header("dataserviceid", &location),
         _ => describe(Response::created())?,
     };
     Ok(response.header("location", location).optional("preference-applied", applied))

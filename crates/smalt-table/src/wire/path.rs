@@ -39,7 +39,7 @@ pub(crate) fn resolve(request: &mut Request, path: &str) -> Result<Resource> {
             (TABLE_ENTRY, quoted.parse(keys.strip_prefix("TableName=").unwrap_or(keys)).map_err(|_| bad_keys())?)
         }
         _ => {
-            check_table_name(name)?;
+            check_sought_name(name)?;
             (if keys.is_empty() { TABLE } else { ENTITY }, name.to_owned())
         }
     };
@@ -53,6 +53,11 @@ fn tunnel_method(request: &mut Request) -> Result<()> {
     Code::XMethodIncorrectValue.unless(["MERGE", "PATCH", "PUT", "DELETE"].contains(&method))?;
     request.method = method.parse().expect("these are methods");
     Ok(())
+}
+
+/// Tools look for Azure's own tables of metrics, which are never there.
+fn check_sought_name(name: &str) -> Result<()> {
+    check_table_name(name.strip_prefix('$').filter(|name| name.starts_with("Metrics")).unwrap_or(name))
 }
 
 pub(crate) fn check_table_name(name: &str) -> Result<()> {

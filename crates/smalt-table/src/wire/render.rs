@@ -68,8 +68,8 @@ impl Renderer {
 
     fn end(&self, response: Response, mut json: Vec<u8>) -> Response {
         json.push(b'}');
-        let response = response.header("cache-control", "no-cache").header("x-content-type-options", "nosniff");
-        response.body(self.metadata.content_type(), json)
+
+        super::format::odata(response).body(self.metadata.content_type(), json)
     }
 
     pub(crate) fn table(&self, name: &str, json: &mut Vec<u8>) -> smalt_store::Result<()> {

@@ -1,17 +1,28 @@
-//! The `[accounts.NAME]` sections of the configuration file.
+//! Accounts: the `[accounts.NAME]` sections of the configuration file, and `AZURITE_ACCOUNTS`.
 
 use std::sync::Arc;
 
+use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use base64::prelude::*;
 use serde::Deserialize;
+use smalt_rest::bearer::Tokens;
 use smalt_rest::{Account, Features, SigningKey};
 
-use super::Options;
+use super::{OAuth, Options, read_text};
+use crate::error::Failure;
 
 /// The account and the key that Microsoft publishes for development, and that `UseDevelopmentStorage=true` means.
 pub(crate) const DEVELOPMENT_ACCOUNT: &str = "devstoreaccount1";
 pub(crate) const DEVELOPMENT_KEY: &str =
     "Eby8vdM02xNOcqFlqUwJPLlmEtlCDXJ1OUzFT50uSRZ6IFsuFq2UVErCz4I6tq/K1SZFPTOtr/KBHBeksoGMGw==";
+
+/// As clients read a key: with or without its padding.
+const LENIENT_BASE64: GeneralPurpose = GeneralPurpose::new(
+    &base64::alphabet::STANDARD,
+    GeneralPurposeConfig::new()
+        .with_decode_allow_trailing_bits(true)
+        .with_decode_padding_mode(DecodePaddingMode::Indifferent),
+);
 
 #[derive(PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(try_from = "String")]
@@ -28,7 +39,7 @@ impl TryFrom<String> for AccountName {
     }
 }
 
-#[derive(PartialEq, Deserialize)]
+#[derive(Default, PartialEq, Deserialize)]
 #[serde(try_from = "Vec<String>")]
 struct Keys(Vec<Vec<u8>>);
 
@@ -36,7 +47,7 @@ impl TryFrom<Vec<String>> for Keys {
     type Error = &'static str;
 
     fn try_from(keys: Vec<String>) -> Result<Self, Self::Error> {
-        let decoded = keys.iter().map(|key| BASE64_STANDARD.decode(key.trim()).ok().filter(|key| !key.is_empty()));
+        let decoded = keys.iter().map(|key| LENIENT_BASE64.decode(key.trim()).ok().filter(|key| !key.is_empty()));
         let keys: Vec<_> = decoded.collect::<Option<_>>().ok_or("an account's key must be base64, and not empty")?;
         if keys.is_empty() { Err("an account needs at least one key") } else { Ok(Self(keys)) }
     }
@@ -74,7 +85,7 @@ impl TryFrom<i64> for Days {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct AccountOptions {
     keys: Keys,
@@ -106,23 +117,51 @@ fn development_key() -> Vec<u8> {
 }
 
 impl Options {
+    /// Reads `name:key` or `name:key:key`, separated by semicolons.
+    pub(super) fn add_azurite_accounts(&mut self, list: &str) -> Result<(), Failure> {
+        let entries = list.trim_matches(['"', '\'']).split(';').filter(|entry| !entry.trim().is_empty());
+        for (number, entry) in (1..).zip(entries) {
+            let malformed = |problem: &str| format!("AZURITE_ACCOUNTS is malformed in account {number}: {problem}");
+            let (name, keys) = entry.split_once(':').ok_or_else(|| malformed("write name:key or name:key:key"))?;
+            let name = AccountName::try_from(name.trim().to_owned()).map_err(|problem| malformed(&problem))?;
+            let keys = Keys::try_from(Vec::from_iter(keys.split(':').map(String::from))).map_err(malformed)?;
+            if self.accounts.insert(name, AccountOptions { keys, ..AccountOptions::default() }).is_some() {
+                return Err(malformed("its name is taken, there or in the configuration file").into());
+            }
+        }
+        Ok(())
+    }
+
+    fn tokens(&self) -> Result<Tokens, Failure> {
+        match (self.oauth, &self.jwks) {
+            (None, _) => Ok(Tokens::Refused),
+            (Some(OAuth::Basic), _) => Ok(Tokens::Unsigned),
+            (Some(OAuth::Verify), None) => Ok(Tokens::Signed(Vec::new())),
+            (Some(OAuth::Verify), Some(file)) => Tokens::signed_by(&read_text(file)?)
+                .map_err(|error| Failure::file(file, format_args!("it is not a JSON Web Key Set: {error}"))),
+        }
+    }
+
     /// The configured accounts, or the development account if there are none.
-    pub(crate) fn accounts(&self) -> Vec<Arc<Account>> {
+    pub(crate) fn accounts(&self) -> Result<Vec<Arc<Account>>, Failure> {
+        let tokens = Arc::new(self.tokens()?);
         let account = |name: &str, keys: &[Vec<u8>], features| {
             let features = Features {
                 copy_hosts: self.allow_copy_from.iter().map(|host| host.trim().to_owned()).collect(),
+                path_style_only: self.disable_product_style_url == Some(true),
                 ..features
             };
-            Arc::new(Account {
-                name: name.to_owned(),
-                keys: keys.iter().map(|key| SigningKey::new(key)).collect(),
-                features,
-            })
+            let keys = keys.iter().map(|key| SigningKey::new(key)).collect();
+            Arc::new(Account { name: name.to_owned(), keys, tokens: tokens.clone(), features })
         };
         if self.accounts.is_empty() {
-            return vec![account(DEVELOPMENT_ACCOUNT, &[development_key()], Features::default())];
+            return Ok(vec![account(DEVELOPMENT_ACCOUNT, &[development_key()], Features::default())]);
         }
-        self.accounts.iter().map(|(name, options)| account(&name.0, &options.keys.0, options.features())).collect()
+        Ok(self.accounts.iter().map(|(name, options)| account(&name.0, &options.keys.0, options.features())).collect())
+    }
+
+    pub(crate) fn uses_published_key(&self) -> bool {
+        self.accounts.is_empty() || self.accounts.values().any(|account| account.keys.0.contains(&development_key()))
     }
 
     /// Whether the development account exists, with its published key.

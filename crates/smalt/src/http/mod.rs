@@ -20,12 +20,19 @@ use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use smalt_rest::{Body, Deadline, Endpoint, Payload, Peer, Request};
 use smalt_store::Env;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{Notify, oneshot, watch};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
+use tokio_rustls::TlsAcceptor;
 
+pub(crate) use self::access_log::AccessLog;
 use self::spelling::Spellings;
+use crate::config::Options;
+
+/// The first byte of a TLS connection.
+const TLS_HANDSHAKE: u8 = 0x16;
 
 /// Enough for 8 KiB of metadata in the smallest pieces.
 const HEADERS: usize = 2100;
@@ -49,14 +56,23 @@ pub(crate) struct Front {
     env: Arc<Env>,
     spellings: Spellings,
     server_name: HeaderValue,
-    logs_requests: bool,
+    idle_time: Duration,
+    tls: Option<TlsAcceptor>,
+    log: Option<Arc<AccessLog>>,
 }
 
 impl Front {
-    pub(crate) async fn new(endpoint: Arc<Endpoint>, env: Arc<Env>, logs_requests: bool) -> Arc<Self> {
-        let server_name = format!("Smalt-{}/{}", endpoint.service().name, env!("CARGO_PKG_VERSION"));
-        let server_name = server_name.try_into().expect("the name is ASCII");
-        Arc::new(Self { endpoint, env, spellings: Spellings::new().await, server_name, logs_requests })
+    pub(crate) async fn new(
+        endpoint: Arc<Endpoint>,
+        env: Arc<Env>,
+        options: &Options,
+        tls: Option<TlsAcceptor>,
+        log: Option<Arc<AccessLog>>,
+    ) -> Arc<Self> {
+        let service = endpoint.service().name;
+        let server_name = options.program.server_name(service).try_into().expect("the name is ASCII");
+        let idle_time = options.listening(service).keep_alive.max(HEADER_TIME);
+        Arc::new(Self { endpoint, env, spellings: Spellings::new().await, server_name, idle_time, tls, log })
     }
 
     pub(crate) async fn listen(self: Arc<Self>, listener: TcpListener, mut stopping: watch::Receiver<bool>) {
@@ -83,15 +99,36 @@ impl Front {
     /// Serves one connection. However it ends is the client's affair.
     async fn converse(self: Arc<Self>, socket: TcpStream, mut stopping: watch::Receiver<bool>) -> io::Result<()> {
         socket.set_nodelay(true)?;
-        let peer =
-            Peer { client: socket.peer_addr()?.ip().to_canonical(), server: socket.local_addr()?, secure: false };
+        let (client, server) = (socket.peer_addr()?.ip().to_canonical(), socket.local_addr()?);
+        let peer = Peer { client, server, secure: false, needs_tls: self.tls.is_some() };
+        if let Some(tls) = &self.tls {
+            let mut first = [0];
+            tokio::select! {
+                peeked = timeout(HEADER_TIME, socket.peek(&mut first)) => peeked??,
+                _ = stopping.changed() => return Ok(()),
+            };
+            // Anything else is taken for plain HTTP, and gets an answer that says what is wrong.
+            if first == [TLS_HANDSHAKE] {
+                let stream = timeout(HEADER_TIME, tls.accept(socket)).await??;
+                return Box::pin(self.answer(stream, Peer { secure: true, ..peer }, stopping)).await;
+            }
+        }
+        self.answer(socket, peer, stopping).await
+    }
+
+    async fn answer(
+        self: Arc<Self>,
+        stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+        peer: Peer,
+        mut stopping: watch::Receiver<bool>,
+    ) -> io::Result<()> {
         let cut = Arc::new(Notify::new());
         let service = service_fn(async |request| Ok::<_, Infallible>(self.exchange(request, peer, &cut).await));
         let mut connection = pin!(
             builder()
                 .timer(TokioTimer::new())
-                .header_read_timeout(HEADER_TIME)
-                .serve_connection(TokioIo::new(socket), service)
+                .header_read_timeout(self.idle_time)
+                .serve_connection(TokioIo::new(stream), service)
         );
         loop {
             tokio::select! {
@@ -104,7 +141,7 @@ impl Front {
 
     async fn exchange(&self, request: hyper::Request<Incoming>, peer: Peer, cut: &Arc<Notify>) -> Reply {
         let (head, incoming) = request.into_parts();
-        let logged = self.logs_requests.then(|| access_log::begin(peer.client, self.env.clock.real(), &head));
+        let logged = self.log.as_ref().map(|log| (log, access_log::begin(peer.client, self.env.clock.real(), &head)));
         // A client that waits for leave to send its body has none on the way, unless that was given.
         let may_be_sending = !incoming.is_end_stream() && !head.headers.contains_key(EXPECT);
         let spellings = spelling::of_metadata(&head.headers, head.extensions).await;
@@ -124,9 +161,9 @@ impl Front {
         *reply.headers_mut() = response.headers;
         *reply.extensions_mut() = self.spellings.with(&response.spellings).await;
         reply.headers_mut().insert(SERVER, self.server_name.clone());
-        if let Some(line) = logged {
+        if let Some((log, line)) = logged {
             let declared = || reply.headers().get(CONTENT_LENGTH)?.to_str().ok()?.parse().ok();
-            access_log::end(line, reply.status(), reply.body().size_hint().exact().or_else(declared));
+            log.end(line, reply.status(), reply.body().size_hint().exact().or_else(declared));
         }
         reply
     }

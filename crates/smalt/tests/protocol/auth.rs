@@ -8,12 +8,16 @@ pub type Sas = Vec<(&'static str, String)>;
 
 /// Signs the fields that `layout` names, where `R` is the resource, `A` the account and `-` an empty line.
 pub fn sas(layout: &str, resource: &str, fields: &[(&'static str, &str)]) -> Sas {
+    sas_by(KEY, layout, resource, fields)
+}
+
+pub fn sas_by(key: &str, layout: &str, resource: &str, fields: &[(&'static str, &str)]) -> Sas {
     let line = |name| match name {
         "R" => resource,
         "A" => "test",
         _ => fields.iter().rfind(|(field, _)| *field == name).map_or("", |(_, value)| value),
     };
-    let signature = sign(KEY, &layout.split(' ').map(line).collect::<Vec<_>>().join("\n"));
+    let signature = sign(key, &layout.split(' ').map(line).collect::<Vec<_>>().join("\n"));
     let sent = fields.iter().map(|&(name, _)| (name, line(name).to_owned()));
     sent.chain([("sig", signature)]).collect()
 }

@@ -87,7 +87,7 @@ async fn what_is_not_built_is_a_400_that_says_so() {
         .fails(400, "NotImplemented")
         .says("encryption scope");
     smalt.blob("HEAD /docs/?action=getAccessControl").await.is(400);
-    smalt.queue("PUT /jobs").await.fails(400, "NotImplemented").says("Queue");
+
     smalt.blob("GET /docs/a?comp=nonsense").await.fails(400, "InvalidQueryParameterValue");
     smalt.blob("POST /docs/a").await.fails(405, "UnsupportedHttpVerb").has("Allow", "DELETE,GET,HEAD,PUT");
 }
@@ -159,7 +159,7 @@ async fn the_secondary_reads_refuses_writes_and_alone_has_stats() {
             .json(r#"{"TableName":"abc"}"#)
             .await
             .fails(403, "InsufficientAccountPermissions");
-        for request in [TestServer::blob, TestServer::table] {
+        for request in [TestServer::blob, TestServer::queue, TestServer::table] {
             let stats = request(&smalt, STATS).root(root).await.is(200).says("<Status>live</Status>");
             assert_eq!(stats.all("LastSyncTime"), [smalt.date_in(0)]);
             request(&smalt, STATS).await.fails(400, "InvalidQueryParameterValue");

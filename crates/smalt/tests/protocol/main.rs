@@ -5,5 +5,7 @@ mod blob;
 mod common;
 mod compatibility;
 mod harness;
+mod queue;
 mod table;
 mod time_limits;
+mod tokens;

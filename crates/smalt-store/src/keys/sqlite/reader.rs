@@ -53,7 +53,7 @@ fn read_snapshot(connection: &Connection, read: Read) -> Result<Found> {
     Ok(found)
 }
 
-fn get(connection: &Connection, key: &Key) -> Result<Option<Entry>> {
+pub(super) fn get(connection: &Connection, key: &Key) -> Result<Option<Entry>> {
     let mut statement = connection.prepare_cached("SELECT v, sum, version FROM kv WHERE k = ?1")?;
     let mut rows = statement.query([&**key])?;
     let Some(row) = rows.next()? else { return Ok(None) };

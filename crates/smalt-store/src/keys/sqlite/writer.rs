@@ -6,11 +6,13 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+use bytes::Bytes;
 use rusqlite::{Connection, OptionalExtension, params};
 use tokio::sync::oneshot;
 
+use super::reader::get;
 use super::{checksum, connect, run};
-use crate::keys::{Commit, Outcome};
+use crate::keys::{Commit, Outcome, sum};
 use crate::{Error, Result};
 
 /// A group takes no more commits once it holds this many writes.
@@ -168,11 +170,15 @@ fn apply(connection: &Connection, commit: Commit, version: i64) -> Result<Outcom
          ON CONFLICT (k) DO UPDATE SET version = ?2, sum = ?3, v = ?4",
     )?;
     let mut delete = connection.prepare_cached("DELETE FROM kv WHERE k = ?1")?;
-    for (key, value) in &commit.writes {
-        match value {
-            Some(value) => put.execute(params![&**key, version, checksum(key, value), &**value])?,
-            None => delete.execute([&**key])?,
-        };
+    let mut write = |key: &[u8], value: Option<Bytes>| match value {
+        Some(value) => put.execute(params![key, version, checksum(key, &value), &*value]),
+        None => delete.execute([key]),
+    };
+    for (key, value) in commit.writes {
+        write(&key, value)?;
+    }
+    for (key, amount) in commit.additions {
+        write(&key, sum(get(connection, &key)?.as_ref().map(|entry| &*entry.value), amount))?;
     }
     Ok(Outcome::Committed(version.cast_unsigned()))
 }

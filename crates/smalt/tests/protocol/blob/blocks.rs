@@ -19,8 +19,11 @@ async fn a_list_picks_from_committed_and_uncommitted_blocks() {
         commit(&smalt, "a", wrong).await.fails(400, "InvalidBlockList");
     }
     assert_eq!(smalt.blob("GET /docs/a?comp=blocklist&blocklisttype=all").await.all("Size"), ["1", "1", "1", "3"]);
-    commit(&smalt, "a", "Committed:AAAA Latest:AAAA Latest:BBBB").await.is(201);
-    assert_eq!(read(&smalt, "a").await, "anewb");
+    commit(&smalt, "a", "Latest:AAAA Committed:BBBB").await.is(201);
+    assert_eq!(read(&smalt, "a").await, "newb");
+    stage(&smalt, "a", "AAAA").body("newer").await.is(201);
+    commit(&smalt, "a", "Committed:AAAA Latest:BBBB").await.is(201);
+    assert_eq!(read(&smalt, "a").await, "newb");
     commit(&smalt, "a", "").await.is(201);
     assert_eq!(read(&smalt, "a").await, "");
 }
@@ -94,4 +97,12 @@ async fn appends_obey_their_conditions_and_the_seal() {
     append("three").await.fails(409, "BlobIsSealed");
     put(&smalt, "log", "x").await.fails(409, "InvalidBlobType");
     assert_eq!([read(&smalt, "log").await, read(&smalt, &format!("log?snapshot={early}")).await], ["onetwo", "one"]);
+}
+
+#[tokio::test]
+async fn a_block_that_is_listed_twice_comes_from_one_list() {
+    let smalt = with_container().await;
+    stage(&smalt, "a", "AAAA").body("x").await.is(201);
+    commit(&smalt, "a", "Latest:AAAA Uncommitted:AAAA").await.fails(400, "InvalidBlockList");
+    commit(&smalt, "a", "Latest:AAAA Latest:AAAA").await.is(201);
 }

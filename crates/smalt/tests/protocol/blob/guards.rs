@@ -107,3 +107,13 @@ async fn the_holder_of_a_lease_overwrites_despite_a_create_only_condition() {
     let lease = acquire.header("x-ms-lease-duration", -1).await.header("x-ms-lease-id");
     create_only().header("x-ms-lease-id", lease).await.is(201);
 }
+
+#[tokio::test]
+async fn a_lease_of_the_oldest_versions_lasts_a_minute() {
+    let smalt = with_container().await;
+    put(&smalt, "a", "").await.is(201);
+    let acquire = smalt.blob("PUT /docs/a?comp=lease").header("x-ms-lease-action", "acquire");
+    acquire.without("Content-Length").header("x-ms-version", "2011-08-18").await.is(201);
+    smalt.clock.advance(61);
+    smalt.blob("HEAD /docs/a").await.has("x-ms-lease-state", "expired");
+}

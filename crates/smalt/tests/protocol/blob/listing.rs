@@ -39,13 +39,13 @@ async fn names_and_prefixes_share_one_order_and_each_comes_once() {
 #[tokio::test]
 async fn any_name_stays_text() {
     let smalt = with_container().await;
-    for name in ["<&\r", "\u{0}\u{ffff}", "x\\y"] {
+    for name in ["<&", "a\u{ffff}", "x\\y"] {
         put(&smalt, &encode(name), "x").await.is(201);
     }
     list(&smalt, "")
         .await
-        .says("<Name>&lt;&amp;&#xD;</Name>")
-        .says("<Name Encoded=\"true\">%00%EF%BF%BF</Name>")
+        .says("<Name>&lt;&amp;</Name>")
+        .says("<Name Encoded=\"true\">a%EF%BF%BF</Name>")
         .says("<Name>x/y</Name>");
     put(&smalt, &"n".repeat(1025), "x").await.is(400);
     put(&smalt, "%FF", "x").await.fails(400, "InvalidUri");

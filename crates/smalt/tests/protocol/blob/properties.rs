@@ -88,3 +88,20 @@ async fn a_stored_md5_is_any_base64() {
     set("AAAA").await.is(200);
     smalt.blob("HEAD /docs/a").await.has("Content-MD5", "AAAA");
 }
+
+#[tokio::test]
+async fn a_name_loses_its_trailing_dots_and_may_not_hold_control_characters() {
+    let smalt = with_container().await;
+    put(&smalt, "a.b..", "text").await.is(201);
+    smalt.blob("GET /docs/a.b").await.is(200);
+    put(&smalt, "a%01", "text").await.fails(400, "InvalidUri");
+}
+
+#[tokio::test]
+async fn nothing_is_copied_onto_an_archived_blob() {
+    let smalt = with_container().await;
+    put(&smalt, "source", "new").await.is(201);
+    put(&smalt, "a", "old").header("x-ms-access-tier", "Archive").await.is(201);
+    let source = format!("http://{}/test/docs/source", smalt.address("Blob"));
+    smalt.blob("PUT /docs/a").header("x-ms-copy-source", source).await.fails(409, "BlobArchived");
+}

@@ -1,8 +1,10 @@
 mod clock;
 mod reply;
 mod request;
+mod tls;
 
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use smalt::Server;
@@ -36,8 +38,13 @@ impl TestServer {
     }
 
     pub async fn on_disk() -> Self {
+        Self::on_disk_with("").await
+    }
+
+    pub async fn on_disk_with(settings: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        Self::launch(config(&format!("location = {:?}", folder.path()), ""), Some(folder), Arc::default()).await
+        Self::launch(config(&format!("location = {:?}\n{settings}", folder.path()), ""), Some(folder), Arc::default())
+            .await
     }
 
     async fn launch(config: String, folder: Option<TempDir>, clock: Arc<TestClock>) -> Self {
@@ -59,8 +66,13 @@ impl TestServer {
 
     /// How many files hold blob content.
     pub fn extent_files(&self) -> usize {
-        let folders = std::fs::read_dir(self.folder.as_ref().unwrap().path().join("blob/extents")).unwrap();
+        let folders = std::fs::read_dir(self.folder.as_ref().unwrap().path().join("blob.smalt/extents")).unwrap();
         folders.map(|folder| std::fs::read_dir(folder.unwrap().path()).unwrap().count()).sum()
+    }
+
+    /// The certificate of the server's own authority, if it speaks TLS.
+    fn authority(&self) -> Option<PathBuf> {
+        Some(self.folder.as_ref()?.path().join("tls.smalt/authority.pem")).filter(|file| file.exists())
     }
 
     pub fn address(&self, service: &str) -> SocketAddr {

@@ -7,8 +7,9 @@ use std::pin::Pin;
 use base64::prelude::*;
 use hmac::{Hmac, KeyInit, Mac};
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
+use tokio_rustls::TlsConnector;
 
 use super::{KEY, Reply, TestServer, VERSION};
 
@@ -24,6 +25,7 @@ pub fn encode(text: &str) -> String {
 #[derive(Clone)]
 pub struct Request {
     address: SocketAddr,
+    tls: Option<TlsConnector>,
     is_table: bool,
     method: String,
     /// What comes before the resource in the path.
@@ -40,6 +42,7 @@ impl Request {
         let address = server.address(service);
         let request = Self {
             address,
+            tls: server.authority().map(|authority| super::tls::connector(&authority, &server.clock)),
             is_table: service == "Table",
             method: method.into(),
             root: "/test".into(),
@@ -88,6 +91,14 @@ impl Request {
 
     pub fn anonymous(self) -> Self {
         Self { signer: None, ..self }
+    }
+
+    pub fn bearer(self, token: &str) -> Self {
+        self.anonymous().header("Authorization", format!("Bearer {token}"))
+    }
+
+    pub fn without_tls(self) -> Self {
+        Self { tls: None, ..self }
     }
 
     /// Sends these parameters in place of a signature by the key.
@@ -151,9 +162,18 @@ impl Request {
 
     /// Sends the request, and leaves the connection to the test.
     pub async fn open(self) -> TcpStream {
-        let mut socket = TcpStream::connect(self.address).await.unwrap();
+        self.send(TcpStream::connect(self.address).await.unwrap()).await
+    }
+
+    async fn send<S: AsyncWrite + Unpin>(&self, mut socket: S) -> S {
         socket.write_all(&[self.head().as_bytes(), &self.body].concat()).await.unwrap();
         socket
+    }
+
+    async fn exchange(&self, socket: impl AsyncRead + AsyncWrite + Unpin) -> Reply {
+        let mut socket = self.send(socket).await;
+        let reply = Reply::head(&mut socket).await;
+        if self.method == "HEAD" { reply } else { reply.with_body(&mut socket).await }
     }
 }
 
@@ -163,10 +183,11 @@ impl IntoFuture for Request {
 
     fn into_future(self) -> Self::IntoFuture {
         Box::pin(async move {
-            let is_head = self.method == "HEAD";
-            let mut socket = self.open().await;
-            let reply = Reply::head(&mut socket).await;
-            if is_head { reply } else { reply.with_body(&mut socket).await }
+            let socket = TcpStream::connect(self.address).await.unwrap();
+            match &self.tls {
+                Some(tls) => self.exchange(tls.connect(self.address.ip().into(), socket).await.unwrap()).await,
+                None => self.exchange(socket).await,
+            }
         })
     }
 }

@@ -150,3 +150,11 @@ async fn the_reply_follows_prefer_accept_and_select() {
         .await;
     assert_eq!(selected.text(), r#"{"b":2,"absent":null,"RowKey":"r"}"#);
 }
+
+#[tokio::test]
+async fn a_weak_etag_that_smalt_never_gave_is_stale_rather_than_malformed() {
+    let smalt = with_table().await;
+    insert(&smalt, "p", "r").await.is(201);
+    let delete = smalt.table("DELETE /people(PartitionKey='p',RowKey='r')").header("If-Match", "W/\"other\"");
+    delete.await.fails(412, "UpdateConditionNotSatisfied");
+}

@@ -1,0 +1,296 @@
+//! Importing containers, blobs, snapshots and uncommitted blocks from Azurite.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use prost::Message;
+use serde::Deserialize;
+use smalt_rest::azurite::{self, Imported, Instant, Piece, Row, unusable};
+use smalt_rest::time::parse_iso;
+use smalt_rest::{Parent, PublicAccess, Result, Tenant};
+use smalt_store::{Hold, Loose, Slice, Transaction};
+use uuid::Uuid;
+
+use crate::model::blob::{Blob, ContentHeaders, Copied, Kind};
+use crate::model::conditions::Edition;
+use crate::model::container::Extra;
+use crate::model::history::Moment;
+use crate::model::keys::Keys;
+use crate::model::lease::Lease;
+use crate::model::slot::Slot;
+use crate::model::tags::Tags;
+use crate::model::tier::Tiering;
+use crate::ops::blocks;
+use crate::wire::path;
+
+/// A container or a blob.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Item {
+    name: String,
+    properties: Properties,
+    lease_id: Option<String>,
+    container_name: Option<String>,
+    snapshot: Option<String>,
+    is_committed: Option<bool>,
+    metadata: Option<BTreeMap<String, String>>,
+    blob_tags: Option<TagSet>,
+    persistency: Option<Piece>,
+    committed_blocks_in_order: Option<Vec<Part>>,
+    page_ranges_in_order: Option<Vec<Part>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Properties {
+    last_modified: Instant,
+    etag: String,
+    lease_state: Option<String>,
+    lease_duration: Option<String>,
+    public_access: Option<String>,
+    creation_time: Option<Instant>,
+    blob_type: Option<String>,
+    content_length: Option<u64>,
+    content_type: Option<String>,
+    content_encoding: Option<String>,
+    content_language: Option<String>,
+    content_disposition: Option<String>,
+    cache_control: Option<String>,
+    #[serde(rename = "contentMD5")]
+    content_md5: Option<serde_json::Value>,
+    blob_sequence_number: Option<i64>,
+    is_sealed: Option<bool>,
+    access_tier: Option<String>,
+    access_tier_inferred: Option<bool>,
+    access_tier_change_time: Option<Instant>,
+    copy_id: Option<String>,
+    copy_source: Option<String>,
+    copy_completion_time: Option<Instant>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct TagSet {
+    blob_tag_set: Option<Vec<Tag>>,
+}
+
+#[derive(Deserialize)]
+struct Tag {
+    key: String,
+    value: String,
+}
+
+/// A block, which has a name, or a run of pages, which has a start.
+#[derive(Deserialize)]
+struct Part {
+    name: Option<String>,
+    start: Option<u64>,
+    persistency: Piece,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct StagedBlock {
+    container_name: String,
+    blob_name: String,
+    name: String,
+    persistency: Piece,
+}
+
+pub(crate) async fn import(tenant: &Tenant, row: Row<'_>) -> Result<Imported> {
+    match row.collection {
+        "$CONTAINERS_COLLECTION$" => {
+            azurite::parent(tenant, row, "containers", |new| container(&row.parse()?, new)).await
+        }
+        "$BLOCKS_COLLECTION$" => staged_block(tenant, row).await,
+        _ => blob(tenant, row).await,
+    }
+}
+
+impl Item {
+    fn edition(&self) -> Edition {
+        let modified = self.properties.last_modified.0;
+        let etag = self.properties.etag.trim_matches('"').strip_prefix("0x");
+        let etag = etag.and_then(|digits| u64::from_str_radix(digits, 16).ok());
+        Edition::new(modified, etag.map(|etag| Edition { modified, etag }))
+    }
+
+    /// Any other lease would end within a minute.
+    fn infinite_lease(&self) -> Option<Lease> {
+        let Properties { lease_state, lease_duration, .. } = &self.properties;
+        let holds = lease_state.as_deref() == Some("leased") && lease_duration.as_deref() == Some("infinite");
+        Uuid::try_parse(self.lease_id.as_ref().filter(|_| holds)?).ok().map(Lease::infinite)
+    }
+
+    /// Everything about a blob but its content.
+    fn describe(&self) -> Result<Blob> {
+        let found = &self.properties;
+        let kind = found.blob_type.as_deref().and_then(Kind::named).ok_or_else(|| unusable("It has no type."))?;
+        let snapshot = self.snapshot.as_deref().filter(|time| !time.is_empty());
+        let snapshot = snapshot.map(|time| parse_iso(time).ok_or_else(|| unusable("Its snapshot is not a time.")));
+        let snapshot = snapshot.transpose()?.map(|time| time.0);
+        let text = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
+        let tags = self.blob_tags.iter().flat_map(|tags| tags.blob_tag_set.iter().flatten());
+        let tier =
+            found.access_tier.as_deref().filter(|_| kind == Kind::Block && found.access_tier_inferred != Some(true));
+        let modified = found.last_modified.0;
+        let created = found.creation_time.map_or(modified, |time| time.0);
+        Ok(Blob {
+            kind: kind.into(),
+            created,
+            modified,
+            replaced: created,
+            accessed: modified,
+            headers: ContentHeaders {
+                content_type: text(&found.content_type),
+                encoding: text(&found.content_encoding),
+                language: text(&found.content_language),
+                disposition: text(&found.content_disposition),
+                cache_control: text(&found.cache_control),
+                md5: found.content_md5.as_ref().and_then(byte_array),
+            },
+            metadata: azurite::metadata(self.metadata.clone())?,
+            tags: Tags::new(tags.map(|tag| (tag.key.clone(), tag.value.clone())))?,
+            lease: self.infinite_lease(),
+            tiering: Tiering::named(tier, found.access_tier_change_time.map(|time| time.0)),
+            sequence_number: found.blob_sequence_number.unwrap_or(0),
+            sealed: found.is_sealed == Some(true),
+            copied: found.copy_id.clone().map(|id| Copied {
+                id,
+                source: crate::transfer::source::without_signature(found.copy_source.as_deref().unwrap_or_default()),
+                length: found.content_length.unwrap_or(0),
+                completed: found.copy_completion_time.map_or(modified, |time| time.0),
+            }),
+            snapshot,
+            imported: Some(self.edition()),
+            ..Blob::default()
+        })
+    }
+}
+
+/// JavaScript writes bytes as `{"0":93,"1":65}` or as `{"type":"Buffer","data":[93,65]}`.
+fn byte_array(value: &serde_json::Value) -> Option<Vec<u8>> {
+    let byte = |index: usize| value.get(index.to_string()).or_else(|| value.get("data")?.get(index))?.as_u64();
+    Some((0..).map_while(byte).map(|byte| byte as u8).collect()).filter(|bytes: &Vec<u8>| !bytes.is_empty())
+}
+
+fn container(item: &Item, container: &mut Parent) -> Result<()> {
+    path::check_container_name(&item.name)?;
+    container.modified = item.properties.last_modified.0;
+    container.extra = Extra { lease: item.infinite_lease(), imported: Some(item.edition()) }.encode_to_vec().into();
+    container.set_public(match item.properties.public_access.as_deref() {
+        Some("blob") => PublicAccess::Items,
+        Some("container") => PublicAccess::Listing,
+        _ => PublicAccess::Private,
+    });
+    Ok(())
+}
+
+async fn slot<'a>(tenant: &'a Tenant, tx: Transaction, container: &str, name: &'a str) -> Result<Slot<'a>> {
+    let (container, mut found) = tenant.parent_with(&tx, container, |prefix| vec![Keys(prefix).entry(name)]).await?;
+    let entry = found.pop().flatten().map(Message::decode).transpose()?;
+    Ok(Slot::new(tx, tenant, container, name, entry))
+}
+
+/// Stores pieces end to end.
+async fn copy(tenant: &Tenant, row: Row<'_>, pieces: Vec<&Piece>) -> Result<Loose> {
+    let mut upload = tenant.store.upload();
+    for piece in pieces {
+        for bytes in row.read(piece)? {
+            upload.write(&bytes?).await?;
+        }
+    }
+    Ok(upload.finish().await?)
+}
+
+async fn blob(tenant: &Tenant, row: Row<'_>) -> Result<Imported> {
+    let item: Item = row.parse()?;
+    if item.is_committed == Some(false) {
+        return Ok(Imported::Nothing);
+    }
+    let (container, name) = (item.container_name.as_deref().unwrap_or_default(), path::blob_name(&item.name)?);
+    let mut blob = item.describe()?;
+    let kind = if blob.snapshot.is_some() { "snapshots" } else { "blobs" };
+    let moment = Moment::of(&blob);
+    let find = async |tx| slot(tenant, tx, container, &name).await?.find(moment).await;
+    match tenant.store.read(find).await {
+        Ok(found) if found.blob.imported == blob.imported => return Ok(Imported::Already(kind)),
+        Ok(_) => return Err(unusable("Smalt has another blob of this name, which was kept.")),
+        Err(error) if error.code() == smalt_rest::Code::BlobNotFound => {}
+        Err(error) => return Err(error),
+    }
+
+    let parts = if blob.kind() == Kind::Page { &item.page_ranges_in_order } else { &item.committed_blocks_in_order };
+    let parts: Vec<_> = parts.iter().flatten().filter(|part| part.persistency.count > 0).collect();
+    let is_whole = blob.kind() == Kind::Block && parts.is_empty();
+    let pieces =
+        if is_whole { item.persistency.iter().collect() } else { parts.iter().map(|part| &part.persistency).collect() };
+    let content = copy(tenant, row, pieces).await?;
+    let slices = lay_out(&blob, &parts)?;
+    let end = slices.last().map_or(content.length(), Slice::end);
+    let length = item.properties.content_length.unwrap_or(end);
+    if end > length || (end < length && blob.kind() != Kind::Page) {
+        return Err(unusable(format_args!("Its length is {length}, and its content ends at {end}.")));
+    }
+    blob.block_count = if blob.kind() == Kind::Page { 0 } else { slices.len() as u32 };
+
+    let insert = async |tx: Transaction| {
+        let mut slot = slot(tenant, tx.clone(), container, &name).await?;
+        let mut hold = tx.adopt(&content).await?;
+        if !is_whole {
+            let list = tx.new_list(length);
+            slices.iter().for_each(|slice| tx.share_slice(&list.content, Slice { hold, ..slice.clone() }));
+            tx.release(std::mem::replace(&mut hold, list));
+        }
+        match (moment, &slot.entry.blob) {
+            (Moment::Current, None) => slot.put(&Blob { hold, ..blob.clone() }),
+            (Moment::Snapshot(_), _) if slot.past(moment).await?.is_none() => {
+                slot.remember(Blob { hold, ..blob.clone() })
+            }
+            _ => return Err(unusable("Smalt has another blob of this name, which was kept.")),
+        }
+        slot.save(());
+        Ok(Imported::New(kind))
+    };
+    tenant.store.transact(Keys(tenant.likely_items(container)).entry(&name), insert).await
+}
+
+/// The slices of a blob whose parts lie end to end in one piece of content.
+fn lay_out(blob: &Blob, parts: &[&Part]) -> Result<Vec<Slice>> {
+    let (mut slices, mut offset, mut end) = (Vec::new(), 0, 0);
+    for part in parts {
+        let (start, length) = (part.start.unwrap_or(end), part.persistency.count);
+        end = start.checked_add(length).filter(|_| start >= end).ok_or_else(|| unusable("Its pages overlap."))?;
+        let label = match blob.kind() {
+            Kind::Block => block_id(part.name.as_deref().unwrap_or_default())?.into(),
+            Kind::Append => Bytes::new(),
+            Kind::Page => blob.modified.to_be_bytes().to_vec().into(),
+        };
+        slices.push(Slice { hold: Hold::default(), start, offset, length, label });
+        offset += length;
+    }
+    Ok(slices)
+}
+
+fn block_id(name: &str) -> Result<Vec<u8>> {
+    blocks::parse_id(name).ok_or_else(|| unusable("A block's id is not base64 of 1 to 64 bytes."))
+}
+
+async fn staged_block(tenant: &Tenant, row: Row<'_>) -> Result<Imported> {
+    let block: StagedBlock = row.parse()?;
+    let (name, id) = (path::blob_name(&block.blob_name)?, block_id(&block.name)?);
+    if block.persistency.count == 0 {
+        return Err(unusable("It is empty."));
+    }
+    let content = copy(tenant, row, vec![&block.persistency]).await?;
+    let insert = async |tx: Transaction| {
+        let mut slot = slot(tenant, tx.clone(), &block.container_name, &name).await?;
+        let is_new = tx.get::<Hold>(slot.keys.blocks(slot.entry.id).bytes(&id)).await?.is_none();
+        if is_new {
+            blocks::stage(&mut slot, &id, &content).await?;
+            slot.save(());
+        }
+        Ok(Imported::of("uncommitted blocks", is_new))
+    };
+    tenant.store.transact(Keys(tenant.likely_items(&block.container_name)).entry(&name), insert).await
+}

@@ -1,0 +1,54 @@
+//! Importing queues and messages from Azurite.
+
+use serde::Deserialize;
+use smalt_rest::azurite::{self, Imported, Instant, Piece, Row, unusable};
+use smalt_rest::time::LATEST;
+use smalt_rest::{Parent, Result, Tenant};
+use smalt_store::{Time, Transaction};
+use uuid::Uuid;
+
+use crate::record::{Message, Queue};
+use crate::wire;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct MessageRow {
+    queue_name: String,
+    message_id: String,
+    insertion_time: Instant,
+    expiration_time: Instant,
+    time_next_visible: Instant,
+    dequeue_count: u32,
+    persistency: Piece,
+}
+
+pub(crate) async fn import(tenant: &Tenant, row: Row<'_>) -> Result<Imported> {
+    if row.collection == "$QUEUES_COLLECTION$" {
+        return azurite::parent(tenant, row, "queues", |queue| Parent::check_name(&queue.name, Parent::is_dns_label))
+            .await;
+    }
+    let found: MessageRow = row.parse()?;
+    wire::check_length(found.persistency.count)?;
+    let text = row.read(&found.persistency)?.collect::<Result<Vec<_>>>()?.concat();
+    let expires = found.expiration_time.0;
+    let message = Message {
+        id: Uuid::try_parse(&found.message_id).map_err(unusable)?.as_bytes().to_vec(),
+        inserted: found.insertion_time.0,
+        expires: if Time(expires).seconds() == LATEST.seconds() { LATEST.0 } else { expires },
+        visible: found.time_next_visible.0,
+        dequeue_count: found.dequeue_count,
+        text: String::from_utf8(text).map_err(unusable)?,
+    };
+    if message.has_expired(tenant.now()) {
+        return Ok(Imported::Nothing);
+    }
+    let insert = async |tx: Transaction| {
+        let queue = Queue::get(tenant, &tx, &found.queue_name).await?;
+        let is_new = tx.get::<Message>(queue.message(message.visible, &message.id)).await?.is_none();
+        if is_new {
+            queue.insert(&tx, &message);
+        }
+        Ok(Imported::of("messages", is_new))
+    };
+    tenant.store.read(insert).await
+}

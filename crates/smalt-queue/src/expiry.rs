@@ -1,0 +1,37 @@
+//! Removing messages that have expired. They are gone for clients from that moment; this frees their space and lowers
+//! their queue's count.
+
+use prost::Message as _;
+use smalt_rest::{Error, Result, Tenant};
+use smalt_store::{Time, Transaction};
+
+use crate::record::{Message, Place, Queue, expiring_at};
+
+/// Messages removed in one commit.
+const BATCH: usize = 128;
+
+pub(crate) async fn run(tenant: &Tenant) -> Result<()> {
+    let store = &tenant.store;
+    let remove_batch = async |tx: Transaction| {
+        let passed = expiring_at(store, Time(0))..expiring_at(store, Time(tenant.now().0 + 1));
+        let id_at = passed.start.len();
+        let rows = tx.rows(passed, BATCH).await?;
+        let (mut queues, mut keys) = (Vec::new(), Vec::new());
+        for (row, place) in &rows {
+            let place = Place::decode(&**place)?;
+            let queue = Queue::new(tenant, place.queue);
+            keys.push(queue.message(place.visible, &row[id_at..]));
+            queues.push(queue);
+        }
+        // A message that is not found has just moved or gone, and its row with it.
+        let found: Vec<_> = queues.iter().zip(tx.get_all(keys).await?).collect();
+        let mut removed = false;
+        for (queue, record) in found.into_iter().filter_map(|(queue, record)| Some((queue, record?))) {
+            queue.remove(&tx, &Message::decode(record)?);
+            removed = true;
+        }
+        Ok::<_, Error>(removed)
+    };
+    while store.read(&remove_batch).await? {}
+    Ok(())
+}

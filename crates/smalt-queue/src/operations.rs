@@ -1,0 +1,64 @@
+//! The Queue service and its operation table.
+
+use smalt_rest::{Access, Code, Envelope, Level, Operation, ParentKind, Request, Route, Service, SharedKeyForm};
+use smalt_rest::{delegation, handler, policy, properties, stats};
+
+use crate::wire::{self, MESSAGE, MESSAGES, QUEUE};
+use crate::{expiry, messages, queues, receive, record};
+
+pub static SERVICE: Service = Service {
+    name: "Queue",
+    operations: OPERATIONS,
+    resolve: wire::resolve,
+    envelope: |_| Envelope::Xml,
+    shared_key: SharedKeyForm::Full,
+    sas_scope: wire::sas_scope,
+    parent: ParentKind {
+        not_found: Code::QueueNotFound,
+        already_exists: Code::QueueAlreadyExists,
+        being_deleted: Code::QueueBeingDeleted,
+        permissions: "raup",
+        release: record::release,
+    },
+    refused_headers: &[],
+    upkeep: Some(|tenant| Box::pin(expiry::run(tenant))),
+    import: |tenant, row| Box::pin(crate::azurite::import(tenant, row)),
+};
+
+const fn service(methods: &'static [&'static str], comp: &'static str) -> Route {
+    Route::new(methods, Level::SERVICE, "service", comp)
+}
+
+const fn on(level: Level, methods: &'static [&'static str], comp: &'static str) -> Route {
+    Route::new(methods, level, "", comp)
+}
+
+fn only_peeks(request: &Request) -> bool {
+    request.parameter("peekonly").is_some_and(|flag| flag.eq_ignore_ascii_case("true"))
+}
+
+/// The one operation whose letter differs between the two kinds of SAS.
+const CLEAR: Access = Access { service_sas: "p", ..Access::account("o", "d") };
+
+#[rustfmt::skip]
+const OPERATIONS: &[Operation] = &[
+    Operation::reads("List Queues", on(Level::SERVICE, &["GET"], "list"), Access::account("s", "l"), handler!(queues::list)),
+    Operation::reads("Get Queue Service Properties", service(&["GET"], "properties"), Access::account("s", "r"), handler!(properties::get)),
+    Operation::writes("Set Queue Service Properties", service(&["PUT"], "properties"), Access::account("s", "w"), handler!(properties::set)),
+    Operation::reads("Get Queue Service Stats", service(&["GET"], "stats"), Access::account("s", "r"), handler!(stats::get)),
+    Operation::reads("Get User Delegation Key", service(&["POST"], "userdelegationkey"), Access::OWNER, handler!(delegation::get_key)),
+
+    Operation::writes("Create Queue", on(QUEUE, &["PUT"], ""), Access::account("c", "c|w"), handler!(queues::create)),
+    Operation::writes("Delete Queue", on(QUEUE, &["DELETE"], ""), Access::account("c", "d"), handler!(queues::delete)),
+    Operation::reads("Get Queue Metadata", on(QUEUE, &["GET", "HEAD"], "metadata"), Access::any_sas("c", "r"), handler!(queues::get_metadata)),
+    Operation::writes("Set Queue Metadata", on(QUEUE, &["PUT"], "metadata"), Access::account("c", "w"), handler!(queues::set_metadata)),
+    Operation::reads("Get Queue ACL", on(QUEUE, &["GET", "HEAD"], "acl"), Access::OWNER, handler!(policy::get)),
+    Operation::writes("Set Queue ACL", on(QUEUE, &["PUT"], "acl"), Access::OWNER, handler!(policy::set)),
+
+    Operation::writes("Put Message", on(MESSAGES, &["POST"], ""), Access::any_sas("o", "a"), handler!(messages::put)),
+    Operation::reads("Peek Messages", on(MESSAGES, &["GET"], "").when(only_peeks), Access::any_sas("o", "r"), handler!(receive::peek)),
+    Operation::writes("Get Messages", on(MESSAGES, &["GET"], ""), Access::any_sas("o", "p"), handler!(receive::get)),
+    Operation::writes("Clear Messages", on(MESSAGES, &["DELETE"], ""), CLEAR, handler!(queues::clear)),
+    Operation::writes("Update Message", on(MESSAGE, &["PUT"], ""), Access::any_sas("o", "u"), handler!(messages::update)),
+    Operation::writes("Delete Message", on(MESSAGE, &["DELETE"], ""), Access::any_sas("o", "p"), handler!(messages::delete)),
+];

@@ -1,0 +1,80 @@
+//! Get Messages and Peek Messages: the first visible messages of a queue.
+
+use std::time::Duration;
+
+use prost::Message as _;
+use smalt_rest::{Call, Error, Response, Result};
+use smalt_store::{Reservation, Step, Time, Transaction, Visitor};
+
+use crate::record::{Message, Queue};
+use crate::wire::{self, Shown};
+
+const DEFAULT_VISIBILITY: Duration = Duration::from_secs(30);
+
+fn wanted(call: &Call) -> Result<usize> {
+    Ok(call.request.number("numofmessages", 1..=32)?.unwrap_or(1) as usize)
+}
+
+pub(crate) async fn peek(call: &Call) -> Result<Response> {
+    let wanted = wanted(call)?;
+    let read = async |tx: Transaction| first(call, &tx, wanted, None).await;
+    let (_, found) = call.store().read(read).await?;
+    Ok(Response::ok().xml(wire::list(&found.messages, Shown::Peeked)))
+}
+
+pub(crate) async fn get(call: &Call) -> Result<Response> {
+    call.request.parameter_with("peekonly", |flag| flag.eq_ignore_ascii_case("false").then_some(()))?;
+    let wanted = wanted(call)?;
+    let hidden_for = wire::visibility(call, 1)?.unwrap_or(DEFAULT_VISIBILITY);
+    let take = async |tx: Transaction| {
+        let (queue, First { mut messages, reservation, .. }) =
+            first(call, &tx, wanted, Some(call.store().reservation())).await?;
+        let keys = messages.iter().map(|message| queue.message(message.visible, &message.id)).collect();
+        // Getting them makes them checks. One that is gone was taken after the scan's snapshot.
+        if tx.get_all(keys).await?.contains(&None) {
+            return Ok::<_, Error>(None);
+        }
+        for message in &mut messages {
+            message.dequeue_count = message.dequeue_count.saturating_add(1);
+            queue.hide(&tx, message, call.tenant.env().stamp() + hidden_for);
+        }
+        // The reservation lasts until the commit has landed.
+        Ok(Some((messages, reservation)))
+    };
+    loop {
+        if let Some((messages, _reservation)) = call.store().read(&take).await? {
+            return Ok(Response::ok().xml(wire::list(&messages, Shown::Taken)));
+        }
+    }
+}
+
+async fn first(
+    call: &Call,
+    tx: &Transaction,
+    wanted: usize,
+    reservation: Option<Reservation>,
+) -> Result<(Queue, First)> {
+    let queue = Queue::get(&call.tenant, tx, &call.resource.parent).await?;
+    // A stamp, so that it is later than that of every message put so far.
+    let now = call.tenant.env().stamp();
+    let found = tx.scan(vec![queue.visible(now)], First { messages: Vec::new(), wanted, now, reservation }).await?;
+    Ok((queue, found))
+}
+
+/// Gathers messages that have not expired. With a reservation, it passes over those that other consumers are taking.
+struct First {
+    messages: Vec<Message>,
+    wanted: usize,
+    now: Time,
+    reservation: Option<Reservation>,
+}
+
+impl Visitor for First {
+    fn visit(&mut self, key: &[u8], value: &[u8]) -> smalt_store::Result<Step> {
+        let message = Message::decode(value)?;
+        if !message.has_expired(self.now) && self.reservation.as_mut().is_none_or(|taken| taken.reserve(key)) {
+            self.messages.push(message);
+        }
+        Ok(if self.messages.len() < self.wanted { Step::Next } else { Step::Stop })
+    }
+}

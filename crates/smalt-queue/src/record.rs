@@ -1,0 +1,121 @@
+//! A message's record, and where it is kept.
+//!
+//! Messages are ordered by the time at which they next become visible, so those that can be had are always the first
+//! of their queue. Hiding a message moves it, and its pop receipt says where to.
+//!
+//! | Key | Value |
+//! |---|---|
+//! | a queue's prefix, `m` time visible, id | the [`Message`] |
+//! | a queue's prefix, `n` | a counter of its messages |
+//! | the account's prefix, `x` time of expiry, id | that message's [`Place`] |
+
+use smalt_rest::time::LATEST;
+use smalt_rest::{Result, Tenant};
+use smalt_store::{Key, KeyRange, Store, Time, Transaction};
+
+/// Times are ticks of [`Time`].
+#[derive(Clone, PartialEq, prost::Message)]
+pub(crate) struct Message {
+    /// A UUID.
+    #[prost(bytes = "vec", tag = "1")]
+    pub(crate) id: Vec<u8>,
+    #[prost(sfixed64, tag = "2")]
+    pub(crate) inserted: i64,
+    #[prost(sfixed64, tag = "3")]
+    pub(crate) expires: i64,
+    #[prost(sfixed64, tag = "4")]
+    pub(crate) visible: i64,
+    #[prost(uint32, tag = "5")]
+    pub(crate) dequeue_count: u32,
+    #[prost(string, tag = "6")]
+    pub(crate) text: String,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub(crate) struct Place {
+    #[prost(fixed64, tag = "1")]
+    pub(crate) queue: u64,
+    #[prost(sfixed64, tag = "2")]
+    pub(crate) visible: i64,
+}
+
+/// The keys of one queue.
+pub(crate) struct Queue {
+    id: u64,
+    prefix: Key,
+}
+
+impl Message {
+    pub(crate) fn has_expired(&self, now: Time) -> bool {
+        self.expires <= now.0
+    }
+
+    fn expiry_key(&self, store: &Store) -> Option<Key> {
+        (self.expires < LATEST.0).then(|| expiring_at(store, Time(self.expires)).bytes(&self.id))
+    }
+}
+
+pub(crate) fn expiring_at(store: &Store, time: Time) -> Key {
+    store.key(b'x').number(time.0.cast_unsigned())
+}
+
+pub(crate) fn message_key(queue: Key, visible: i64, id: &[u8]) -> Key {
+    queue.bytes(b"m").number(visible.cast_unsigned()).bytes(id)
+}
+
+/// It sorts after the messages, so a sweep removes it last.
+pub(crate) fn counter_key(queue: Key) -> Key {
+    queue.bytes(b"n")
+}
+
+impl Queue {
+    pub(crate) fn new(tenant: &Tenant, id: u64) -> Self {
+        Self { id, prefix: tenant.items(id) }
+    }
+
+    /// Gets a queue by its name, so that the transaction commits only while it is neither deleted nor cleared.
+    pub(crate) async fn get(tenant: &Tenant, tx: &Transaction, name: &str) -> Result<Self> {
+        Ok(Self::new(tenant, tenant.parent(tx, name).await?.id))
+    }
+
+    pub(crate) fn message(&self, visible: i64, id: &[u8]) -> Key {
+        message_key(self.prefix.clone(), visible, id)
+    }
+
+    pub(crate) fn visible(&self, now: Time) -> KeyRange {
+        self.message(0, &[])..self.message(now.0 + 1, &[])
+    }
+
+    pub(crate) fn insert(&self, tx: &Transaction, message: &Message) {
+        self.put(tx, message);
+        tx.add(counter_key(self.prefix.clone()), 1);
+    }
+
+    /// Hides a stored message until a time, which ends its pop receipt.
+    pub(crate) fn hide(&self, tx: &Transaction, message: &mut Message, until: Time) {
+        tx.delete(self.message(message.visible, &message.id));
+        message.visible = if until.0 == message.visible { until.0 + 1 } else { until.0 };
+        self.put(tx, message);
+    }
+
+    pub(crate) fn remove(&self, tx: &Transaction, message: &Message) {
+        tx.delete(self.message(message.visible, &message.id));
+        message.expiry_key(tx.store()).into_iter().for_each(|key| tx.delete(key));
+        tx.add(counter_key(self.prefix.clone()), -1);
+    }
+
+    fn put(&self, tx: &Transaction, message: &Message) {
+        tx.put(self.message(message.visible, &message.id), message);
+        if let Some(key) = message.expiry_key(tx.store()) {
+            tx.put(key, &Place { queue: self.id, visible: message.visible });
+        }
+    }
+}
+
+/// Takes one row of a deleted or cleared queue off the list of what expires.
+pub(crate) fn release(tx: &Transaction, key: &[u8], value: &[u8]) -> Result<()> {
+    if key.starts_with(b"m") {
+        <Message as prost::Message>::decode(value)?.expiry_key(tx.store()).into_iter().for_each(|key| tx.delete(key));
+    }
+    Ok(())
+}

@@ -1,0 +1,100 @@
+//! Gathers the settings from the command line, the environment and the configuration file.
+
+use std::path::{Path, PathBuf};
+
+use clap::builder::BoolishValueParser;
+use clap::{Arg, ArgAction, CommandFactory, FromArgMatches};
+
+use super::{OAuth, Options, Program};
+use crate::error::Failure;
+
+/// A text file that a setting names.
+pub(crate) fn read_text(file: &Path) -> Result<String, Failure> {
+    match std::fs::read_to_string(file) {
+        Ok(text) => Ok(text.trim_start_matches('\u{feff}').to_owned()),
+        Err(error) if error.kind() == std::io::ErrorKind::InvalidData => {
+            Err(Failure::file(file, "it is not UTF-8; save it with that encoding"))
+        }
+        Err(error) => Err(Failure::file(file, error)),
+    }
+}
+
+/// Gives a flag its variable, and the spelling that Azurite has: `--blobPort` for `--blob-port`.
+fn complete(flag: Arg, program: Program) -> Arg {
+    let name = flag.get_id().to_string();
+    let mut words = name.split('_');
+    let first = words.next().unwrap_or_default().to_owned();
+    let spelling = words.fold(first, |text, word| text + &word[..1].to_ascii_uppercase() + &word[1..]);
+    let flag = if spelling == name { flag } else { flag.alias(spelling) };
+    let flag = flag.env(format!("SMALT_{}", name.to_ascii_uppercase())).hide_env_values(true);
+    if flag.get_value_names().is_none_or(|names| names != ["BOOL"]) {
+        return flag;
+    }
+    // Only Smalt has subcommands, which a switch must not take for its value.
+    flag.num_args(0..=1)
+        .require_equals(program == Program::Smalt)
+        .default_missing_value("true")
+        .value_parser(BoolishValueParser::new())
+        .hide_possible_values(true)
+}
+
+impl Options {
+    /// Exits, with help or a message, if the command line asks for it or is wrong.
+    pub(crate) fn from_command_line() -> Result<Self, Failure> {
+        let program = Program::started_as(&PathBuf::from(std::env::args_os().next().unwrap_or_default()));
+        let mut command = Self::command().mut_args(|flag| complete(flag, program));
+        if program != Program::Smalt {
+            // Azurite passes over the word in `azurite start`, which many scripts have.
+            let start = Arg::new("start").value_parser(["start"]).hide(true);
+            command = command.arg(start).arg(Arg::new("v").short('v').action(ArgAction::Version).hide(true));
+        }
+        let given = command.get_matches();
+        let mut options =
+            given.get_one::<PathBuf>("config").map_or_else(|| Ok(Self::default()), |file| Self::read(file))?;
+        options.update_from_arg_matches(&given).or_else(ignore_missing_subcommand).unwrap_or_else(|error| error.exit());
+        options.program = program;
+
+        let variable =
+            |name| Some(std::env::var_os(name)?.to_string_lossy().trim().to_owned()).filter(|text| !text.is_empty());
+        if variable("AZURITE_DB").is_some() {
+            return Err("AZURITE_DB is set, and Smalt cannot keep its data in that database; unset it".into());
+        }
+        variable("AZURITE_ACCOUNTS").map_or(Ok(()), |accounts| options.add_azurite_accounts(&accounts))?;
+        options.check().map(|()| options)
+    }
+
+    fn read(file: &Path) -> Result<Self, Failure> {
+        let text = read_text(file)?;
+        let mut options: Self = toml::from_str(&text).map_err(|error| {
+            // The error's own text quotes the line, which may hold a key.
+            let line =
+                error.span().map_or(1, |span| text.bytes().take(span.start).filter(|&byte| byte == b'\n').count() + 1);
+            Failure::file(file, format_args!("line {line}: {}", error.message()))
+        })?;
+        let Self { location, debug, cert, key, jwks, .. } = &mut options;
+        for path in [location, debug, cert, key, jwks].into_iter().flatten() {
+            *path = file.with_file_name("").join(&path);
+        }
+        Ok(options)
+    }
+
+    fn check(&self) -> Result<(), Failure> {
+        let (in_memory, has_secret) = (self.in_memory == Some(true), self.key.is_some() || self.pwd.is_some());
+        let conflicts = [
+            (
+                in_memory && self.location.is_some(),
+                "--in-memory keeps nothing on disk, so it cannot go with --location",
+            ),
+            (!in_memory && self.extent_memory_limit.is_some(), "--extentMemoryLimit needs --in-memory"),
+            (self.cert.is_some() && !has_secret, "--cert needs --key if it is PEM, or --pwd if it is PFX"),
+            (self.cert.is_none() && has_secret, "--key and --pwd need --cert"),
+            (self.jwks.is_some() && self.oauth != Some(OAuth::Verify), "--jwks needs --oauth verify"),
+        ];
+        conflicts.into_iter().find(|(holds, _)| *holds).map_or(Ok(()), |(_, message)| Err(message.into()))
+    }
+}
+
+/// Updating an optional subcommand that was not given counts as an error, once everything else is updated.
+fn ignore_missing_subcommand(error: clap::Error) -> Result<(), clap::Error> {
+    if error.kind() == clap::error::ErrorKind::MissingSubcommand { Ok(()) } else { Err(error) }
+}

@@ -1,0 +1,34 @@
+use std::fmt::Display;
+use std::io;
+use std::path::Path;
+
+use smalt_store::OpenError;
+
+/// Why the program cannot do what it was asked.
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    #[error("{0}")]
+    Message(String),
+    #[error(transparent)]
+    Store(#[from] OpenError),
+    #[error(transparent)]
+    System(#[from] io::Error),
+}
+
+impl Failure {
+    pub(crate) fn file(file: &Path, problem: impl Display) -> Self {
+        Self::Message(format!("cannot use {}: {problem}", file.display()))
+    }
+}
+
+impl From<&str> for Failure {
+    fn from(message: &str) -> Self {
+        Self::Message(message.into())
+    }
+}
+
+impl From<String> for Failure {
+    fn from(message: String) -> Self {
+        Self::Message(message)
+    }
+}

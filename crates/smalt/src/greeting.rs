@@ -1,0 +1,90 @@
+//! What the program says when it starts and stops. Under Azurite's names these are the lines that fixtures wait for.
+
+use std::net::{Ipv4Addr, SocketAddr};
+
+use crate::config::{DEVELOPMENT_ACCOUNT, DEVELOPMENT_KEY, OAuth, Options, Program};
+use crate::import;
+use crate::server::Server;
+
+pub(crate) async fn warn(options: &Options, server: &Server) {
+    if options.uses_published_key() && server.addresses().any(|(_, address)| !address.ip().is_loopback()) {
+        tracing::warn!(
+            "listening beyond loopback with the published development key: whoever can connect owns the data"
+        );
+    }
+    if options.oauth == Some(OAuth::Basic) {
+        tracing::warn!("--oauth basic checks no signature, so it is no protection: anyone can write such a token");
+    }
+    if options.oauth.is_some() && server.tls.is_none() {
+        tracing::warn!("bearer tokens are refused over HTTP, as in Azure; add --tls");
+    }
+    if let Some(folder) = options.location().filter(|folder| import::is_workspace(folder))
+        && server.is_empty().await
+    {
+        tracing::warn!(
+            "{folder:?} holds an Azurite workspace and no Smalt data; to bring it over, stop this server and run: \
+             smalt import-azurite {folder:?} --location {folder:?}"
+        );
+    }
+}
+
+pub(crate) fn started(options: &Options, server: &Server) -> Vec<String> {
+    let mut lines = if options.program == Program::Smalt { own(options, server) } else { azurites(options, server) };
+    if let Some(authority) = server.tls.as_ref().and_then(|tls| tls.authority.as_ref()) {
+        let file = format!("'{}'", authority.display().to_string().replace('\'', r"'\''"));
+        lines.push("To make clients trust this server:".into());
+        lines.push(format!("  export SSL_CERT_FILE={file} REQUESTS_CA_BUNDLE={file} NODE_EXTRA_CA_CERTS={file}"));
+    }
+    lines
+}
+
+fn own(options: &Options, server: &Server) -> Vec<String> {
+    let scheme = server.scheme();
+    let data = options.location().map_or("memory only".into(), |folder| folder.display().to_string());
+    let mut lines = vec![format!("Smalt {}, data in {data}", env!("CARGO_PKG_VERSION"))];
+    lines.extend(server.addresses().map(|(service, address)| format!("  {service:5}  {scheme}://{address}")));
+    if options.has_development_account() {
+        let endpoint = |(service, mut address): (_, SocketAddr)| {
+            if address.ip().is_unspecified() {
+                address.set_ip(Ipv4Addr::LOCALHOST.into());
+            }
+            format!("{service}Endpoint={scheme}://{address}/{DEVELOPMENT_ACCOUNT};")
+        };
+        let endpoints: String = server.addresses().map(endpoint).collect();
+        lines.push("Connection string:".into());
+        lines.push(format!(
+            "  DefaultEndpointsProtocol={scheme};AccountName={DEVELOPMENT_ACCOUNT};AccountKey={DEVELOPMENT_KEY};{endpoints}"
+        ));
+    }
+    lines
+}
+
+fn azurites(options: &Options, server: &Server) -> Vec<String> {
+    let scheme = server.scheme();
+    let lines = |(service, address)| {
+        let listening = options.listening(service);
+        let asked = format!("{}:{}", listening.host, listening.port);
+        let states = match options.program {
+            Program::AzuriteOnly("Table") => {
+                [format!("is starting on {asked}"), format!("successfully started on {address}")]
+            }
+            Program::AzuriteOnly(_) => {
+                [format!("is starting on {asked}"), format!("successfully listens on {scheme}://{address}")]
+            }
+            _ => [
+                format!("is starting at {scheme}://{asked}"),
+                format!("is successfully listening at {scheme}://{address}"),
+            ],
+        };
+        states.map(|state| format!("Azurite {service} service {state}"))
+    };
+    server.addresses().flat_map(lines).collect()
+}
+
+/// The lines for before and after stopping.
+pub(crate) fn stopping(options: &Options, server: &Server) -> [Vec<String>; 2] {
+    ["is closing...", "successfully closed"].map(|state| {
+        let services = server.addresses().filter(|_| options.program != Program::Smalt);
+        services.map(|(service, _)| format!("Azurite {service} service {state}")).collect()
+    })
+}

@@ -1,0 +1,170 @@
+//! `smalt import-azurite`: reads a workspace's databases, and hands their rows to the services.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use futures_util::{StreamExt, stream};
+use indicatif::{ProgressBar, ProgressStyle};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use smalt_rest::azurite::{self, Imported, Row};
+use smalt_rest::{Account, Service, Tenant};
+use smalt_store::{Database, Env};
+
+use crate::config::{Options, read_text};
+use crate::error::Failure;
+use crate::server::SERVICES;
+
+/// Rows that are imported side by side, so that they share syncs.
+const AT_ONCE: usize = 64;
+const PARENTS: [&str; 3] = ["$CONTAINERS_COLLECTION$", "$QUEUES_COLLECTION$", "$TABLES_COLLECTION$"];
+
+#[derive(Deserialize)]
+struct Dump<'a> {
+    #[serde(borrow)]
+    collections: Vec<Collection<'a>>,
+}
+
+#[derive(Deserialize)]
+struct Collection<'a> {
+    name: String,
+    #[serde(borrow)]
+    data: Vec<&'a RawValue>,
+}
+
+/// The fields that say which item a row is.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Label {
+    #[serde(alias = "account")]
+    account_name: String,
+    #[serde(alias = "queueName", alias = "table")]
+    container_name: String,
+    #[serde(alias = "PartitionKey")]
+    blob_name: String,
+    #[serde(alias = "RowKey", alias = "messageId")]
+    name: String,
+    snapshot: Option<String>,
+}
+
+#[derive(Default)]
+struct Report {
+    /// For each kind of item, how many are new and how many were there.
+    counts: BTreeMap<&'static str, [u64; 2]>,
+    left: Vec<String>,
+    accounts: BTreeSet<String>,
+}
+
+fn database(workspace: &Path, service: &Service) -> PathBuf {
+    workspace.join(format!("__azurite_db_{}__.json", service.name.to_ascii_lowercase()))
+}
+
+pub(crate) fn is_workspace(folder: &Path) -> bool {
+    SERVICES.iter().any(|service| database(folder, service).exists())
+}
+
+/// A service's content files, which are named by their ids. No path is ever taken from a row.
+fn extents(workspace: &Path, service: &Service) -> BTreeMap<String, PathBuf> {
+    let folder = workspace.join(format!("__{}storage__", service.name.to_ascii_lowercase()));
+    let files = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    files.filter_map(|file| Some((file.file_name().and_then(OsStr::to_str)?.to_owned(), file))).collect()
+}
+
+pub(crate) async fn run(options: &Options, workspace: &Path) -> Result<(), Failure> {
+    if !is_workspace(workspace) {
+        return Err(Failure::file(workspace, "it has no __azurite_db_*__.json, so it is not an Azurite workspace"));
+    }
+    let files = SERVICES.into_iter().map(|service| (service, database(workspace, service)));
+    let read = |(service, file): (_, PathBuf)| Ok((service, read_text(&file)?, file));
+    let texts = files.filter(|(_, file)| file.exists()).map(read).collect::<Result<Vec<_>, Failure>>()?;
+    // Everything is parsed before anything is written.
+    let mut dumps = Vec::new();
+    for (service, text, file) in &texts {
+        let dump: Dump = serde_json::from_str(text).map_err(|error| {
+            let state =
+                if error.is_eof() { "cut short; stop Azurite cleanly first" } else { "not an Azurite database" };
+            Failure::file(file, format_args!("it is {state} ({error})"))
+        })?;
+        dumps.push((*service, dump));
+    }
+
+    let mut report = Report::default();
+    for (service, dump) in dumps {
+        let folder =
+            options.folder(service.name).ok_or("an import needs a folder, so it cannot go with --in-memory")?;
+        import(service, dump, &extents(workspace, service), &Database::open(&folder)?, &mut report).await;
+    }
+    for (kind, [new, already]) in &report.counts {
+        println!("{kind}: {new} imported, {already} already there");
+    }
+    let configured = options.accounts()?;
+    report.accounts.retain(|name| configured.iter().all(|account| account.name != *name));
+    for name in &report.accounts {
+        println!("The account {name:?} is served once AZURITE_ACCOUNTS or the configuration file names it.");
+    }
+    for line in &report.left {
+        println!("Not imported: {line}");
+    }
+    match report.left.len() {
+        0 => Ok(()),
+        count => Err(format!("{count} items could not be imported; everything else was").into()),
+    }
+}
+
+async fn import(
+    service: &'static Service,
+    mut dump: Dump<'_>,
+    extents: &BTreeMap<String, PathBuf>,
+    database: &Database,
+    report: &mut Report,
+) {
+    let rows = dump.collections.iter().map(|collection| collection.data.len() as u64).sum();
+    eprintln!("Importing {rows} {} rows", service.name);
+    let style = ProgressStyle::with_template("{wide_bar} {pos}/{len}, {eta} left").expect("the template is valid");
+    let progress = ProgressBar::new(rows).with_style(style);
+    let (env, mut tenants) = (Env::system(), BTreeMap::new());
+    dump.collections.sort_by_key(|collection| !PARENTS.contains(&collection.name.as_str()));
+    for Collection { name: collection, data } in &dump.collections {
+        let jobs = data.iter().map(|json| {
+            let row = Row { collection, json: json.get(), extents };
+            let mut label: Label = row.parse().unwrap_or_default();
+            // A table's entities are in a collection named `account$table`.
+            if let Some((account, table)) = collection.split_once('$').filter(|(account, _)| !account.is_empty()) {
+                (label.account_name, label.container_name) = (account.into(), table.into());
+            }
+            let tenant = Arc::clone(tenants.entry(label.account_name.clone()).or_insert_with_key(|name| {
+                let account = Account { name: name.clone(), ..Account::default() };
+                Arc::new(Tenant::new(account.into(), service, database, &env))
+            }));
+            async move {
+                let outcome = match row.collection {
+                    "$SERVICES_COLLECTION$" => azurite::service_properties(&tenant, row).await,
+                    _ => (service.import)(&tenant, row).await,
+                };
+                (label, outcome)
+            }
+        });
+        let mut outcomes = stream::iter(jobs).buffered(AT_ONCE);
+        while let Some((label, outcome)) = outcomes.next().await {
+            progress.inc(1);
+            match outcome {
+                Ok(Imported::New(kind)) => report.counts.entry(kind).or_default()[0] += 1,
+                Ok(Imported::Already(kind)) => report.counts.entry(kind).or_default()[1] += 1,
+                Ok(Imported::Nothing) => {}
+                Err(error) => report.left.push(format!("{} {:?}: {}", service.name, label.path(), error.message())),
+            }
+        }
+    }
+    progress.finish_and_clear();
+    report.accounts.extend(tenants.into_keys());
+}
+
+impl Label {
+    fn path(self) -> String {
+        let parts =
+            [self.account_name, self.container_name, self.blob_name, self.name, self.snapshot.unwrap_or_default()];
+        Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("/")
+    }
+}

@@ -1,0 +1,81 @@
+//! The certificate that the listeners present.
+
+mod authority;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use p12_keystore::{KeyStore, Pkcs12ImportPolicy};
+use smalt_rest::Account;
+use smalt_store::Time;
+use tempfile::TempDir;
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::rustls::pki_types::pem::PemObject;
+use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, PrivatePkcs8KeyDer};
+use tokio_rustls::rustls::{self, ServerConfig};
+
+use crate::config::{Options, read_text};
+use crate::error::Failure;
+
+type Identity = (Vec<CertificateDer<'static>>, PrivateKeyDer<'static>);
+
+pub(crate) struct Tls {
+    pub(crate) acceptor: TlsAcceptor,
+    /// The certificate of the local authority, if that is who vouches for this server.
+    pub(crate) authority: Option<PathBuf>,
+    /// Holds the authority of a server whose data is in memory.
+    _scratch: Option<TempDir>,
+}
+
+impl Tls {
+    pub(crate) fn of(options: &Options, accounts: &[Arc<Account>], now: Time) -> Result<Option<Self>, Failure> {
+        let (mut authority, mut scratch) = (None, None);
+        let (chain, key) = match (&options.cert, &options.key) {
+            (Some(certificate), Some(key)) => from_pem(certificate, key)?,
+            (Some(file), None) => from_pfx(file, options.pwd.as_deref().unwrap_or_default())?,
+            (None, _) if options.tls == Some(true) => {
+                let folder = match options.folder("tls") {
+                    Some(folder) => std::path::absolute(folder)?,
+                    None => scratch.insert(tempfile::tempdir()?).path().to_owned(),
+                };
+                let issued = authority::issue(&folder, authority::names(options, accounts), now);
+                let file = issued.map_err(|error| Failure::file(&folder, error))?;
+                authority = Some(folder.join(authority::CERTIFICATE));
+                from_pem(&file, &file)?
+            }
+            (None, _) => return Ok(None),
+        };
+        let config = ServerConfig::builder_with_provider(provider())
+            .with_safe_default_protocol_versions()
+            .and_then(|config| config.with_no_client_auth().with_single_cert(chain, key))
+            .map_err(|error| {
+                format!("the private key does not fit the certificate, or one of them is unusable: {error}")
+            })?;
+        Ok(Some(Self { acceptor: Arc::new(config).into(), authority, _scratch: scratch }))
+    }
+}
+
+#[expect(deprecated, reason = "ring lacks only post-quantum key exchange, and builds anywhere in seconds")]
+pub(crate) fn provider() -> Arc<rustls::crypto::CryptoProvider> {
+    rustls::crypto::ring::default_provider().into()
+}
+
+pub(crate) fn certificates(file: &Path) -> Result<Vec<CertificateDer<'static>>, Failure> {
+    let found: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(read_text(file)?.as_bytes()).collect();
+    found.ok().filter(|found| !found.is_empty()).ok_or_else(|| Failure::file(file, "it holds no PEM certificate"))
+}
+
+fn from_pem(certificate: &Path, key: &Path) -> Result<Identity, Failure> {
+    let chain = certificates(certificate)?;
+    let found = PrivateKeyDer::from_pem_slice(read_text(key)?.as_bytes());
+    Ok((chain, found.map_err(|_| Failure::file(key, "it holds no PEM private key, or only an encrypted one"))?))
+}
+
+fn from_pfx(file: &Path, password: &str) -> Result<Identity, Failure> {
+    let bytes = std::fs::read(file).map_err(|error| Failure::file(file, error))?;
+    let store = KeyStore::from_pkcs12(&bytes, password, Pkcs12ImportPolicy::Relaxed)
+        .map_err(|error| Failure::file(file, format_args!("it is not PFX, or --pwd is wrong: {error}")))?;
+    let (_, found) = store.private_key_chain().ok_or_else(|| Failure::file(file, "it holds no private key"))?;
+    let chain = found.certs().iter().map(|certificate| certificate.as_der().to_vec().into()).collect();
+    Ok((chain, PrivatePkcs8KeyDer::from(found.key().as_der().to_vec()).into()))
+}
