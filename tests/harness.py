@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from azure.data.tables import TableServiceClient
 from azure.storage.blob import BlobServiceClient
+from azure.storage.queue import QueueServiceClient
 
 ROOT = Path(__file__).parent.parent
 BINARY = Path(os.environ.get("SMALT_BINARY", ROOT / "target/debug/smalt")).resolve()
@@ -41,11 +42,12 @@ class Smalt:
     def start(self) -> None:
         self.process = subprocess.Popen(self.command, env=self.env, stdout=subprocess.PIPE, text=True)
         assert self.process.stdout is not None
-        self.origins: dict[str, str] = {}
+        origins: dict[str, str] = {}
         for line in self.process.stdout:
             if found := re.fullmatch(r"  (Blob|Queue|Table) +(\S+)\n", line):
-                self.origins[found[1]] = found[2]
-            if len(self.origins) == 3:
+                origins[found[1]] = found[2]
+            if len(origins) == 3:
+                self.origins = origins
                 return
         raise RuntimeError(f"smalt ended with status {self.process.wait()}")
 
@@ -83,6 +85,9 @@ class Smalt:
 
     def blobs(self, **options: Any) -> BlobServiceClient:
         return BlobServiceClient.from_connection_string(self.connection_string(), retry_total=0, **options)
+
+    def queues(self, **options: Any) -> QueueServiceClient:
+        return QueueServiceClient.from_connection_string(self.connection_string(), retry_total=0, **options)
 
     def tables(self, **options: Any) -> TableServiceClient:
         return TableServiceClient.from_connection_string(self.connection_string(), retry_total=0, **options)

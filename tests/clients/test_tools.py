@@ -8,7 +8,7 @@ from pathlib import Path
 import duckdb
 from azure.storage.blob import generate_account_sas
 
-from harness import ACCOUNT, KEY
+from harness import ACCOUNT, KEY, Smalt
 
 
 def test_azcopy_copies_up_across_and_down_and_syncs(smalt, container, tool, tree, contents, tmp_path):
@@ -80,3 +80,22 @@ def test_duckdb_writes_parquet_and_reads_it_by_glob(smalt, container):
     for part in (0, 1):
         database.execute(f"COPY (FROM range({part * 500_000}, {(part + 1) * 500_000})) TO 'az://docs/n/{part}.parquet'")
     assert database.sql("SELECT sum(range) FROM 'az://docs/n/*.parquet'").fetchone() == (sum(range(1_000_000)),)
+
+
+def test_restic_backs_up_checks_and_restores_over_https_in_host_style(tool, tree, contents, tmp_path):
+    # Only restic sees this hosts file.
+    (tmp_path / "hosts").write_text(f"127.0.0.1 {ACCOUNT}.blob.localhost\n")
+    restic = ["unshare", "-rm", "sh", "-c", 'mount --bind "$0" /etc/hosts && restic "$@"', tmp_path / "hosts"]
+    with Smalt("--location", tmp_path / "data", "--tls") as smalt:
+        variables = {
+            "AZURE_ACCOUNT_NAME": ACCOUNT,
+            "AZURE_ACCOUNT_KEY": KEY,
+            "AZURE_ENDPOINT_SUFFIX": f"localhost:{smalt.port()}",
+            "RESTIC_CACERT": str(tmp_path / "data/tls.smalt/authority.pem"),
+            "RESTIC_REPOSITORY": "azure:backups:/home",
+            "RESTIC_PASSWORD": "secret",
+        }
+        restore = ["restore", f"latest:{tree}", "--target", tmp_path / "back"]
+        for arguments in (["init"], ["backup", tree], ["check", "--read-data"], restore, ["prune"]):
+            tool(*restic, "--no-cache", *arguments, **variables)
+    assert contents(tmp_path / "back") == contents(tree)

@@ -101,7 +101,7 @@ def test_large_blobs_of_every_shape(smalt, container, step):
 
 def test_a_container_of_a_million_blobs_goes_at_once_and_its_space_comes_back(smalt, container, step, tmp_path):
     def mebibytes_on_disk():
-        return sum(path.stat().st_size for path in (tmp_path / "data/blob").glob("keys*")) / MIB
+        return sum(path.stat().st_size for path in (tmp_path / "data/blob.smalt").glob("keys*")) / MIB
 
     with step("put 1,000,000 blobs"):
         put_all(smalt, 1_000_000, lambda n: (f"{n:07}?", "x" * 100))

@@ -1,0 +1,149 @@
+"""TLS and bearer tokens, as clients meet them."""
+
+import base64
+import json
+import time
+from datetime import UTC, datetime, timedelta
+from ipaddress import ip_address
+
+import pytest
+from azure.core.credentials import AccessToken
+from azure.core.exceptions import ClientAuthenticationError
+from azure.storage.blob import BlobClient, BlobServiceClient, generate_blob_sas
+from azure.storage.queue import QueueClient, QueueServiceClient, generate_queue_sas
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import padding, rsa
+from cryptography.hazmat.primitives.serialization import Encoding, pkcs12
+
+from harness import ACCOUNT, FREE_PORTS, Smalt, run
+
+PRIVATE_KEY, OTHER_KEY = (rsa.generate_private_key(65537, 2048) for _ in range(2))
+
+
+class Token:
+    def __init__(self, text):
+        self.text = text.strip()
+
+    def get_token(self, *_scopes, **_options):
+        return AccessToken(self.text, int(time.time()) + 3600)
+
+
+def encode(data):
+    return base64.urlsafe_b64encode(data).decode().rstrip("=")
+
+
+def signed_by(key):
+    claims = {"iss": "https://sts.windows.net/x/", "aud": "https://storage.azure.com", "exp": time.time() + 3600}
+    signed = ".".join(encode(json.dumps(part).encode()) for part in ({"alg": "RS256", "kid": "one"}, claims))
+    return f"{signed}.{encode(key.sign(signed.encode(), padding.PKCS1v15(), hashes.SHA256()))}"
+
+
+def as_pem(key):
+    return key.private_bytes(Encoding.PEM, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption())
+
+
+@pytest.fixture
+def files(tmp_path, monkeypatch):
+    """A certificate in both forms, in the current folder."""
+    monkeypatch.chdir(tmp_path)
+    name, now = x509.Name.from_rfc4514_string("CN=test"), datetime.now(UTC)
+    builder = x509.CertificateBuilder(name, name, PRIVATE_KEY.public_key(), 1, now - timedelta(1), now + timedelta(1))
+    names = x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))])
+    certificate = builder.add_extension(names, critical=False).sign(PRIVATE_KEY, hashes.SHA256())
+    locked = serialization.BestAvailableEncryption(b"secret")
+    (tmp_path / "cert.pem").write_bytes(certificate.public_bytes(Encoding.PEM))
+    (tmp_path / "key.pem").write_bytes(b"\xef\xbb\xbf" + as_pem(PRIVATE_KEY).replace(b"\n", b"\r\n"))
+    (tmp_path / "other.pem").write_bytes(as_pem(OTHER_KEY))
+    (tmp_path / "cert.pfx").write_bytes(
+        pkcs12.serialize_key_and_certificates(None, PRIVATE_KEY, certificate, [], locked)
+    )
+
+
+@pytest.fixture
+def smalt(tmp_path, monkeypatch):
+    numbers = PRIVATE_KEY.public_key().public_numbers()
+    public = {"kty": "RSA", "kid": "one", "n": encode(numbers.n.to_bytes(256)), "e": encode(numbers.e.to_bytes(3))}
+    (tmp_path / "jwks.json").write_text(json.dumps({"keys": [public]}))
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(tmp_path / "tls.smalt/authority.pem"))
+    with Smalt("--location", tmp_path, "--tls", "--oauth", "verify", "--jwks", tmp_path / "jwks.json") as server:
+        yield server
+
+
+@pytest.mark.parametrize("flags", ["--cert cert.pem --key key.pem", "--cert cert.pfx --pwd secret"])
+def test_a_certificate_of_ones_own_serves_all_services(files, flags):
+    with Smalt("--in-memory", *flags.split()) as smalt:
+        assert smalt.url().startswith("https://")
+        smalt.blobs(connection_verify="cert.pem").create_container("docs")
+        smalt.queues(connection_verify="cert.pem").create_queue("jobs")
+        smalt.tables(connection_verify="cert.pem").create_table("people")
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--cert cert.pem", "needs --key"),
+        ("--cert cert.pem --key other.pem", "does not fit"),
+        ("--cert key.pem --key key.pem", "no PEM certificate"),
+        ("--cert cert.pfx --pwd wrong", "--pwd is wrong"),
+        ("--oauth verify --jwks cert.pem", "not a JSON Web Key Set"),
+    ],
+)
+def test_an_unusable_file_stops_the_start(files, flags, cause):
+    refused = run("--in-memory", *FREE_PORTS, *flags.split())
+    assert refused.returncode == 1 and cause in refused.stderr
+
+
+def test_the_local_authority_is_private_and_outlives_a_restart(smalt, tmp_path):
+    folder = tmp_path / "tls.smalt"
+    trusted = (folder / "authority.pem").read_bytes()
+    smalt.crash_and_restart()
+    smalt.blobs().create_container("docs")
+    assert (folder / "authority.pem").read_bytes() == trusted
+    assert {file.stat().st_mode & 0o077 for file in folder.iterdir() if b"PRIVATE KEY" in file.read_bytes()} == {0}
+
+
+def test_a_minted_token_gets_keys_that_sign(smalt, container):
+    token, now = Token(run("token").stdout), datetime.now(UTC)
+    later = now + timedelta(hours=1)
+    blobs = BlobServiceClient(smalt.url(), token)
+    blobs.get_blob_client("docs", "a").upload_blob(b"text")
+    key = blobs.get_user_delegation_key(now, later)
+    sas = generate_blob_sas(ACCOUNT, "docs", "a", user_delegation_key=key, permission="r", expiry=later)
+    assert BlobClient(smalt.url(), "docs", "a", credential=sas).download_blob().readall() == b"text"
+
+    queues = QueueServiceClient(smalt.url("Queue"), token)
+    queues.create_queue("jobs")
+    key = queues.get_user_delegation_key(start=now, expiry=later)
+    sas = generate_queue_sas(ACCOUNT, "jobs", user_delegation_key=key, permission="a", expiry=later)
+    QueueClient(smalt.url("Queue"), "jobs", sas).send_message("a")
+
+
+def test_a_delegation_sas_can_fix_headers_and_parameters(smalt, container):
+    container.upload_blob("a", b"text")
+    later = datetime.now(UTC) + timedelta(hours=1)
+    key = BlobServiceClient(smalt.url(), Token(run("token").stdout)).get_user_delegation_key(datetime.now(UTC), later)
+    fixed = {"request_headers": {"x-ms-client-request-id": "mine"}, "request_query_params": {"timeout": "5"}}
+    sas = generate_blob_sas(ACCOUNT, "docs", "a", user_delegation_key=key, permission="r", expiry=later, **fixed)
+    blob = BlobClient(smalt.url(), "docs", "a", credential=sas)
+    assert blob.get_blob_properties(client_request_id="mine", timeout=5).size == 4
+    with pytest.raises(ClientAuthenticationError):
+        blob.get_blob_properties(client_request_id="mine", timeout=6)
+
+
+def test_only_sound_tokens_are_accepted(smalt):
+    def use(token):
+        return list(BlobServiceClient(smalt.url(), Token(token), retry_total=0).list_containers())
+
+    assert use(signed_by(PRIVATE_KEY)) == []
+    header, _, signature = run("token").stdout.split(".")
+    another_users = run("token", "--user", "another").stdout.split(".")[1]
+    for token, cause in [
+        (run("token", "--lifetime", "0s").stdout, "expired"),
+        (f"{header}.{another_users}.{signature}", "Signature validation"),
+        (run("token", env={"AZURITE_ACCOUNTS": f"{ACCOUNT}:a2V5"}).stdout, "Signature validation"),
+        (signed_by(OTHER_KEY), "Signature validation"),
+        (f"{encode(json.dumps({'alg': 'none'}).encode())}.{another_users}.", "Signature validation"),
+    ]:
+        with pytest.raises(ClientAuthenticationError, match=cause):
+            use(token)
