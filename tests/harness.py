@@ -16,7 +16,7 @@ ROOT = Path(__file__).parent.parent
 BINARY = Path(os.environ.get("SMALT_BINARY", ROOT / "target/debug/smalt")).resolve()
 ACCOUNT = "devstoreaccount1"
 KEY = "Eby8vdM02xNOcqFlqUwJPLlmEtlCDXJ1OUzFT50uSRZ6IFsuFq2UVErCz4I6tq/K1SZFPTOtr/KBHBeksoGMGw=="
-FREE_PORTS = ("--blob-port=0", "--queue-port=0", "--table-port=0")
+FREE_PORTS = ("--blob-port=0", "--queue-port=0", "--table-port=0", "--admin-port=0")
 
 
 def environment(more: Mapping[str, str] | None = None) -> dict[str, str]:
@@ -46,8 +46,8 @@ class Smalt:
         for line in self.process.stdout:
             if found := re.fullmatch(r"  (Blob|Queue|Table) +(\S+)\n", line):
                 origins[found[1]] = found[2]
-            if len(origins) == 3:
-                self.origins = origins
+            elif found := re.match(r"  Admin +(\S+)", line):
+                self.origins, self.admin_url = origins, found[1]
                 return
         raise RuntimeError(f"smalt ended with status {self.process.wait()}")
 
@@ -59,6 +59,12 @@ class Smalt:
     def crash_and_restart(self) -> None:
         self.stop()
         self.start()
+
+    def keep_ports(self) -> Self:
+        """Has later starts listen where this one does."""
+        urls = {**self.origins, "Admin": self.admin_url}
+        self.command += [f"--{name.lower()}-port={url.rpartition(':')[2]}" for name, url in urls.items()]
+        return self
 
     def __enter__(self) -> Self:
         return self

@@ -11,10 +11,10 @@ const binary = process.env.SMALT_BINARY ?? fileURLToPath(new URL("../../target/d
 export const options = { allowInsecureConnection: true, retryOptions: { maxTries: 1, maxRetries: 0 } };
 
 /** Starts a server that ends with the test, and returns the connection string that it prints. */
-export async function start(test) {
+export async function start(test, ...more) {
   const folder = await mkdtemp(join(tmpdir(), "smalt-"));
   const flags = ["--silent", "--location", folder, "--blobPort", "0", "--queuePort", "0", "--tablePort", "0"];
-  const server = spawn(binary, flags, { stdio: ["ignore", "pipe", "inherit"] });
+  const server = spawn(binary, [...flags, "--adminPort", "0", ...more], { stdio: ["ignore", "pipe", "inherit"] });
   const ended = once(server, "exit");
   test.after(async () => {
     server.kill("SIGKILL");

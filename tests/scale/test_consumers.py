@@ -34,7 +34,7 @@ def test_16_consumers_lose_nothing_and_see_nothing_deleted_across_kill_9(smalt, 
             time.sleep(0.1)
 
     # The consumers must find the server where it was.
-    smalt.command.append(f"--queue-port={smalt.port('Queue')}")
+    smalt.keep_ports()
     with step("drain them, with a kill -9 halfway"), ThreadPoolExecutor(16) as pool:
         consumers = [pool.submit(consume) for _ in range(16)]
         halfway.wait()

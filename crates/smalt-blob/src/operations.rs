@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use smalt_rest::PublicAccess::{Items, Listing};
 use smalt_rest::{Access, Code, Envelope, Level, Limit, Operation, ParentKind, Request, Route, Service, SharedKeyForm};
-use smalt_rest::{delegation, handler, stats};
+use smalt_rest::{delegation, handler, side};
 
 use crate::model::{expiry, keys};
 use crate::ops::{account, append, batch, blocks, containers, copy, delete, find, list, pages, properties, put, read};
@@ -82,7 +82,7 @@ const OPERATIONS: &[Operation] = &[
     Operation::reads("List Containers", service(GET, "", "list"), Access::account("s", "l"), handler!(containers::list)),
     Operation::reads("Get Blob Service Properties", service(GET, "service", "properties"), Access::account("s", "r"), handler!(account::get_properties)),
     Operation::writes("Set Blob Service Properties", service(PUT, "service", "properties"), Access::account("s", "w"), handler!(account::set_properties)),
-    Operation::reads("Get Blob Service Stats", service(GET, "service", "stats"), Access::account("s", "r"), handler!(stats::get)),
+    Operation::reads("Get Blob Service Stats", service(GET, "service", "stats"), Access::account("s", "r"), handler!(side::stats)),
     Operation::reads("Get Account Information", Route::new(GET_HEAD, ACCOUNT, "account", "properties"), Access::any_sas("sco", "r|a|c|w|d|l"), handler!(account::information)),
     Operation::reads("Find Blobs by Tags", service(GET, "", "blobs"), Access::account("so", "f"), handler!(find::by_tags)),
     Operation::writes("Blob Batch", service(POST, "", "batch"), Access::BY_PARTS, handler!(batch::run)).limit(BATCH),

@@ -1,7 +1,7 @@
 //! The Queue service and its operation table.
 
 use smalt_rest::{Access, Code, Envelope, Level, Operation, ParentKind, Request, Route, Service, SharedKeyForm};
-use smalt_rest::{delegation, handler, policy, properties, stats};
+use smalt_rest::{delegation, handler, policy, properties, side};
 
 use crate::wire::{self, MESSAGE, MESSAGES, QUEUE};
 use crate::{expiry, messages, queues, receive, record};
@@ -45,7 +45,7 @@ const OPERATIONS: &[Operation] = &[
     Operation::reads("List Queues", on(Level::SERVICE, &["GET"], "list"), Access::account("s", "l"), handler!(queues::list)),
     Operation::reads("Get Queue Service Properties", service(&["GET"], "properties"), Access::account("s", "r"), handler!(properties::get)),
     Operation::writes("Set Queue Service Properties", service(&["PUT"], "properties"), Access::account("s", "w"), handler!(properties::set)),
-    Operation::reads("Get Queue Service Stats", service(&["GET"], "stats"), Access::account("s", "r"), handler!(stats::get)),
+    Operation::reads("Get Queue Service Stats", service(&["GET"], "stats"), Access::account("s", "r"), handler!(side::stats)),
     Operation::reads("Get User Delegation Key", service(&["POST"], "userdelegationkey"), Access::OWNER, handler!(delegation::get_key)),
 
     Operation::writes("Create Queue", on(QUEUE, &["PUT"], ""), Access::account("c", "c|w"), handler!(queues::create)),

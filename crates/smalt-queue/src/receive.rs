@@ -56,7 +56,7 @@ async fn first(
 ) -> Result<(Queue, First)> {
     let queue = Queue::get(&call.tenant, tx, &call.resource.parent).await?;
     // A stamp, so that it is later than that of every message put so far.
-    let now = call.tenant.env().stamp();
+    let now = call.tenant.env().stamp_after(call.last_sync().unwrap_or_default());
     let found = tx.scan(vec![queue.visible(now)], First { messages: Vec::new(), wanted, now, reservation }).await?;
     Ok((queue, found))
 }

@@ -21,6 +21,7 @@ pub struct Features {
     /// A feature that the account asks for and Smalt does not have. Such an account refuses every request.
     pub not_built: Option<&'static str>,
     pub premium: bool,
+    pub redundancy: Redundancy,
     pub versioning: bool,
     /// Until the service properties say otherwise.
     pub blob_soft_delete_days: Option<u32>,
@@ -29,6 +30,15 @@ pub struct Features {
     pub copy_hosts: Vec<String>,
     /// Whether a URL's host never names this account.
     pub path_style_only: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Redundancy {
+    Local,
+    Geo,
+    /// The only one whose secondary can be read.
+    #[default]
+    ReadAccessGeo,
 }
 
 /// One account within one service.

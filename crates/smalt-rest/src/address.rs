@@ -1,13 +1,16 @@
 //! Finds the account in a URL: the host's first label if that names an account, else the first path segment.
 
-use crate::Request;
+use crate::{Request, Side};
 
 const SECONDARY: &str = "-secondary";
 
 #[derive(Clone)]
 pub(crate) struct Address {
     pub(crate) account: String,
+    /// Whether the account's name has the suffix.
     pub(crate) secondary: bool,
+    /// What the database that answers was when the request came.
+    pub(crate) side: Side,
     pub(crate) path_style: bool,
     /// Where the resource begins in the request's path.
     pub(crate) resource_at: usize,
@@ -17,7 +20,13 @@ impl Address {
     pub(crate) fn of(request: &Request, is_account: impl Fn(&str) -> bool) -> Self {
         let named = |name: &str, path_style, resource_at| {
             let primary = name.strip_suffix(SECONDARY);
-            Self { account: primary.unwrap_or(name).to_owned(), secondary: primary.is_some(), path_style, resource_at }
+            Self {
+                account: primary.unwrap_or(name).to_owned(),
+                secondary: primary.is_some(),
+                side: Side::ALONE,
+                path_style,
+                resource_at,
+            }
         };
         if let Some((label, _)) = request.host().and_then(|host| host.split_once('.'))
             && !label.bytes().all(|byte| byte.is_ascii_digit())
@@ -49,9 +58,15 @@ impl Address {
         rest.strip_prefix('/').unwrap_or(rest)
     }
 
-    /// The path that older libraries sign for the secondary: the primary's.
-    pub(crate) fn primary_path(&self, request: &Request) -> Option<String> {
-        (self.secondary && self.path_style).then(|| request.uri.path().replacen(SECONDARY, "", 1))
+    /// What clients sign for the secondary in place of the path that they send. Older libraries drop the suffix, and
+    /// Python's Table client signs before it puts the secondary's segment in front.
+    pub(crate) fn primary_paths(&self, request: &Request) -> Vec<String> {
+        let path = request.uri.path();
+        let Some((_, rest)) = path.split_once(SECONDARY).filter(|_| self.secondary && self.path_style) else {
+            return Vec::new();
+        };
+        let is_doubled = path.len() - rest.len() < self.resource_at;
+        [path.replacen(SECONDARY, "", 1)].into_iter().chain(is_doubled.then(|| rest.to_owned())).collect()
     }
 
     /// The account's URL as this client reaches it, without a trailing slash.

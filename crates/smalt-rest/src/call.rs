@@ -1,11 +1,13 @@
 use std::sync::Arc;
 
-use bytes::{Bytes, BytesMut};
-use smalt_store::Store;
+use bytes::Bytes;
+use smalt_store::{Store, Time};
 use uuid::Uuid;
 
 use crate::address::Address;
-use crate::{Body, Deadline, Endpoint, Error, Grant, Operation, Request, Resource, Response, Result, Tenant, Version};
+use crate::{
+    Body, Deadline, Endpoint, Error, Grant, Operation, Request, Resource, Response, Result, Side, Tenant, Version,
+};
 
 /// A request that has been authenticated, routed and authorized: all that a handler needs.
 pub struct Call {
@@ -34,8 +36,17 @@ impl Call {
         &self.tenant.store
     }
 
-    pub fn is_secondary(&self) -> bool {
-        self.address.secondary
+    /// Refuses a write anywhere but on the primary.
+    pub fn check_writable(&self) -> Result<()> {
+        self.address.check_writable()
+    }
+
+    /// On a secondary, a time that the primary's clock has reached, even if this server's has not.
+    pub fn last_sync(&self) -> Option<Time> {
+        match self.address.side {
+            Side::Secondary { last_sync, .. } => last_sync,
+            _ => None,
+        }
     }
 
     /// The account's URL as this client reaches it, without a trailing slash.
@@ -61,14 +72,7 @@ impl Call {
         if declared > limit {
             return Err(Error::too_large(limit));
         }
-        let mut body = BytesMut::new();
-        while let Some(chunk) = self.next_chunk().await? {
-            if (body.len() + chunk.len()) as u64 > limit {
-                return Err(Error::too_large(limit));
-            }
-            body.extend_from_slice(&chunk);
-        }
-        Ok(body.freeze())
+        self.body.gather(limit, |bytes| self.deadline.moved(bytes)).await
     }
 
     /// Runs the operation's handler within its time limit.
@@ -86,7 +90,7 @@ impl Call {
     /// Likewise for a request to any account of this service, which this one makes on its caller's behalf.
     /// This one's credentials count only within its own account.
     pub async fn on_behalf(&self, request: Request, credentials: Credentials) -> Result<Self> {
-        let (address, tenant) = self.endpoint.locate(&request)?;
+        let (address, tenant, _) = self.endpoint.locate(&request)?;
         let credentials = if Arc::ptr_eq(tenant, &self.tenant) { credentials } else { Credentials::Own };
         self.inner(tenant.clone(), address, request, Bytes::new(), credentials).await
     }

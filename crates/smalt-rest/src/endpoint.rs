@@ -7,13 +7,14 @@ use std::time::Duration;
 use http::Method;
 use percent_encoding::percent_decode_str;
 use smalt_store::{Database, Env};
+use tokio::sync::watch;
 use uuid::Uuid;
 
 use crate::address::Address;
 use crate::cors::{self, CrossOrigin};
 use crate::{
     Account, Body, Call, Code, Deadline, Envelope, Error, Grant, Operation, Request, Resource, Response, Result,
-    Service, Tenant, Version, auth, bearer, time,
+    Service, Side, Tenant, Version, auth, bearer, time,
 };
 
 /// A longer `x-ms-client-request-id` is not echoed.
@@ -22,8 +23,15 @@ const CLIENT_REQUEST_ID_LENGTH: usize = 1024;
 /// One service, for all accounts.
 pub struct Endpoint {
     service: &'static Service,
-    tenants: HashMap<String, Arc<Tenant>>,
+    /// One, or two if this process keeps both sides.
+    sites: Vec<Site>,
     env: Arc<Env>,
+}
+
+/// The accounts in one database.
+pub(crate) struct Site {
+    tenants: HashMap<String, Arc<Tenant>>,
+    side: watch::Receiver<Side>,
 }
 
 /// What the reply needs to know of a request, whether or not the request gets as far as its handler.
@@ -34,11 +42,19 @@ struct Reply {
 }
 
 impl Endpoint {
-    pub fn new(service: &'static Service, accounts: &[Arc<Account>], database: &Database, env: &Arc<Env>) -> Self {
-        let tenant = |account: &Arc<Account>| {
-            (account.name.clone(), Arc::new(Tenant::new(account.clone(), service, database, env)))
+    pub fn new(
+        service: &'static Service,
+        accounts: &[Arc<Account>],
+        databases: Vec<(Database, watch::Receiver<Side>)>,
+        env: &Arc<Env>,
+    ) -> Self {
+        let site = |(database, side)| {
+            let tenant = |account: &Arc<Account>| {
+                (account.name.clone(), Arc::new(Tenant::new(account.clone(), service, &database, env)))
+            };
+            Site { tenants: accounts.iter().map(tenant).collect(), side }
         };
-        Self { service, tenants: accounts.iter().map(tenant).collect(), env: env.clone() }
+        Self { service, sites: databases.into_iter().map(site).collect(), env: env.clone() }
     }
 
     pub fn service(&self) -> &'static Service {
@@ -47,7 +63,7 @@ impl Endpoint {
 
     /// Whether any account has a container, a queue or a table.
     pub async fn has_data(&self) -> Result<bool> {
-        for tenant in self.tenants.values() {
+        for tenant in self.sites.iter().flat_map(|site| site.tenants.values()) {
             if !tenant.store.read(async |tx| tx.rows(tenant.parents().prefix_range(), 1).await).await?.is_empty() {
                 return Ok(true);
             }
@@ -57,8 +73,11 @@ impl Endpoint {
 
     /// Does the work that no request waits for: sweeping deleted parents and collecting garbage.
     pub async fn upkeep(&self) {
-        for (name, tenant) in &self.tenants {
-            if let Err(error) = tenant.upkeep().await {
+        let Some(primary) = self.sites.iter().find(|site| site.side.borrow().is_primary()) else { return };
+        for (name, tenant) in &primary.tenants {
+            if let Err(error) = tenant.upkeep().await
+                && error.code() != Code::ServerBusy
+            {
                 tracing::error!("{} upkeep of {name} failed: {}", self.service.name, error.message());
             }
         }
@@ -95,9 +114,9 @@ impl Endpoint {
         let started = self.env.clock.monotonic();
         Code::AccountRequiresHttps.unless(request.peer.secure || !request.peer.needs_tls)?;
         if request.uri.path() == "/-/health" && matches!(request.method, Method::GET | Method::HEAD) {
-            return Ok(Response::ok().body("application/json", r#"{"status":"ok"}"#));
+            return Ok(Response::healthy());
         }
-        let (address, tenant) = self.locate(&request)?;
+        let (address, tenant, site) = self.locate(&request)?;
         if request.method == Method::OPTIONS {
             return cors::preflight(tenant, &request).await;
         }
@@ -112,21 +131,37 @@ impl Endpoint {
         let timeout = timeout.map(|seconds| Duration::from_secs(seconds.cast_unsigned()));
         let deadline = Arc::new(Deadline::new(self.env.clock.clone(), started, operation.limit, timeout));
         let (tenant, endpoint) = (tenant.clone(), self.clone());
-        Call { tenant, request, resource, operation, version, grant, deadline, id: reply.id, address, endpoint, body }
-            .run()
-            .await
+        let call = Call {
+            tenant,
+            request,
+            resource,
+            operation,
+            version,
+            grant,
+            deadline,
+            id: reply.id,
+            address,
+            endpoint,
+            body,
+        };
+        let result = call.run().await;
+        site.side.borrow().confirm(&call.address.side).and(result)
     }
 
     pub(crate) fn is_account(&self, name: &str) -> bool {
-        self.tenants.contains_key(name)
+        self.sites[0].tenants.contains_key(name)
     }
 
-    pub(crate) fn locate(&self, request: &Request) -> Result<(Address, &Arc<Tenant>)> {
-        let address = Address::of(request, |name| {
-            self.tenants.get(name).is_some_and(|tenant| !tenant.account.features.path_style_only)
+    pub(crate) fn locate(&self, request: &Request) -> Result<(Address, &Arc<Tenant>, &Site)> {
+        let mut address = Address::of(request, |name| {
+            self.sites[0].tenants.get(name).is_some_and(|tenant| !tenant.account.features.path_style_only)
         });
+        let mut sides = self.sites.iter().map(|site| (site, site.side.borrow().clone()));
+        let fitting = sides.find(|(_, side)| self.sites.len() == 1 || side.is_primary() != address.secondary);
+        let site;
+        (site, address.side) = fitting.ok_or_else(Error::failing_over)?;
         let name = &address.account;
-        let Some(tenant) = self.tenants.get(name) else {
+        let Some(tenant) = site.tenants.get(name) else {
             let reason = format!("This server has no account named '{name}'.");
             return Err(match name.as_str() {
                 "" => Code::InvalidUri.because("It must begin with an account's name."),
@@ -138,7 +173,7 @@ impl Endpoint {
         };
         match tenant.account.features.not_built {
             Some(feature) => Err(Error::not_built(format_args!("The account '{name}' asks for {feature}, which"))),
-            None => Ok((address, tenant)),
+            None => address.check_side(&tenant.account, request).map(|()| (address, tenant, site)),
         }
     }
 }
@@ -205,7 +240,9 @@ impl Tenant {
             return Err(Error::not_built(operation.name));
         }
         grant.authorize(self, operation.access, resource, version).await?;
-        Code::InsufficientAccountPermissions.unless(!(operation.writes && address.secondary))?;
+        if operation.writes {
+            address.check_writable()?;
+        }
         match self.service.refused_headers.iter().find(|(header, _)| request.has(header)) {
             Some((header, feature)) => Err(Error::not_built(format_args!("{feature} ({header})"))),
             None => Ok(operation),

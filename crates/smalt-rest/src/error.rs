@@ -49,6 +49,7 @@ impl From<smalt_store::Error> for Error {
     fn from(error: smalt_store::Error) -> Self {
         match error {
             smalt_store::Error::Contended => Code::ServerBusy.into(),
+            smalt_store::Error::ReadOnly => Self::failing_over(),
             smalt_store::Error::Fragmented(_) => {
                 Code::OutOfRangeInput.because(format_args!("Use smaller ranges: {error}."))
             }
@@ -109,6 +110,10 @@ impl Error {
 
     pub fn not_built(what: impl Display) -> Self {
         Code::NotImplemented.because(format_args!("{what} is not implemented."))
+    }
+
+    pub(crate) fn failing_over() -> Self {
+        Code::ServerBusy.because("A failover is under way.")
     }
 
     pub fn unauthenticated(why: impl Display) -> Self {

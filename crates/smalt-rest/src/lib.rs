@@ -10,6 +10,7 @@ mod address;
 mod auth;
 pub mod azurite;
 mod call;
+pub mod client;
 mod codes;
 mod cors;
 mod deadline;
@@ -24,14 +25,14 @@ pub mod policy;
 pub mod properties;
 mod request;
 mod response;
-pub mod stats;
+pub mod side;
 mod sweep;
 pub mod time;
 pub mod token;
 mod version;
 pub mod xml;
 
-pub use account::{Account, Features, Tenant};
+pub use account::{Account, Features, Redundancy, Tenant};
 pub use auth::{Grant, SasScope, SigningKey, bearer, delegation};
 pub use call::{Call, Credentials};
 pub use codes::Code;
@@ -42,6 +43,7 @@ pub use operation::{Access, Handler, Level, Operation, ParentKind, Resource, Rou
 pub use parent::{Parent, PublicAccess};
 pub use request::{Body, Peer, Request};
 pub use response::{Payload, Response, SPELLINGS};
+pub use side::Side;
 pub use version::Version;
 
 /// A version 4 UUID from the server's source of randomness.

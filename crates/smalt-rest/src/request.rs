@@ -2,7 +2,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
 use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream, Fuse};
 use http::{HeaderMap, HeaderValue, Method, Uri};
@@ -120,6 +120,19 @@ impl Body {
 
     pub fn has_ended(&self) -> bool {
         self.0.try_lock().is_ok_and(|chunks| chunks.is_done())
+    }
+
+    /// All of it, up to a limit. `moved` hears the length of each part.
+    pub async fn gather(&self, limit: u64, moved: impl Fn(usize)) -> Result<Bytes> {
+        let mut body = BytesMut::new();
+        while let Some(chunk) = self.next().await? {
+            moved(chunk.len());
+            if (body.len() + chunk.len()) as u64 > limit {
+                return Err(Error::too_large(limit));
+            }
+            body.extend_from_slice(&chunk);
+        }
+        Ok(body.freeze())
     }
 
     pub async fn next(&self) -> Result<Option<Bytes>> {

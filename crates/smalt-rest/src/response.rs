@@ -83,6 +83,11 @@ impl Response {
         Self::new(StatusCode::NO_CONTENT)
     }
 
+    /// The answer to `GET /-/health`.
+    pub fn healthy() -> Self {
+        Self::ok().body("application/json", r#"{"status":"ok"}"#)
+    }
+
     /// Sets a header, named in lower case.
     #[must_use]
     pub fn header(self, name: &'static str, value: impl Display) -> Self {

@@ -15,6 +15,9 @@ pub enum Error {
     /// Other writers kept changing what a transaction read. Nothing was written.
     #[error("too many concurrent changes")]
     Contended,
+    /// The store is a secondary, or is about to become one. Nothing was written.
+    #[error("the store takes no writes, as it is not the primary")]
+    ReadOnly,
     #[error("the range is stored in more than {0} pieces")]
     Fragmented(usize),
 }

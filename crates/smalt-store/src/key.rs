@@ -13,6 +13,9 @@ const END: u8 = 0;
 const ESCAPE: u8 = 1;
 const RAISE: u8 = 0xF5 - 0xEE;
 
+/// Comes after every key, since a key begins with text.
+pub(crate) const AFTER_ALL: &[u8] = &[u8::MAX];
+
 /// The keys from `start` up to, and without, `end`.
 pub type KeyRange = Range<Key>;
 

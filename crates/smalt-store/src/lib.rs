@@ -12,6 +12,7 @@ mod extents;
 mod folder;
 mod key;
 mod keys;
+pub mod replication;
 mod reservation;
 mod store;
 mod transaction;

@@ -22,12 +22,13 @@ const ATTEMPTS: usize = 256;
 pub struct Database {
     pub keys: Arc<dyn KeyStore>,
     pub extents: Arc<dyn ExtentStore>,
+    pub(crate) pins: Arc<Pins>,
     turns: Arc<Turns>,
 }
 
 impl Database {
     pub fn new(keys: Arc<dyn KeyStore>, extents: Arc<dyn ExtentStore>) -> Self {
-        Self { keys, extents, turns: Arc::default() }
+        Self { keys, extents, pins: Arc::default(), turns: Arc::default() }
     }
 
     pub fn in_memory() -> Self {
@@ -35,21 +36,20 @@ impl Database {
     }
 
     /// Opens SQLite and the extent files in a folder, which is created if missing and stays locked while in use.
-    pub fn open(path: &Path) -> Result<Self, OpenError> {
+    pub fn open(path: &Path, cache_bytes: usize) -> Result<Self, OpenError> {
         let folder = Arc::new(Folder::open(path)?);
         let unusable = |source| OpenError::Unusable { path: path.into(), source };
-        let keys = SqliteKeys::open(folder.clone()).map_err(unusable)?;
+        let keys = SqliteKeys::open(folder.clone(), cache_bytes).map_err(unusable)?;
         let extents = FileExtents::open(folder).map_err(unusable)?;
         Ok(Self::new(Arc::new(keys), Arc::new(extents)))
     }
 
-    /// The part that belongs to one account. Make one per account and clone it: it tracks the content in use.
+    /// The part that belongs to one account. Make one per account and clone it: it tracks reservations.
     pub fn store(&self, account: &str, env: Arc<Env>) -> Store {
         Store(Arc::new(Shared {
             database: self.clone(),
             prefix: Key::default().text(account),
             env,
-            pins: Arc::default(),
             reserved: Mutex::default(),
         }))
     }
@@ -61,7 +61,6 @@ pub struct Store(pub(crate) Arc<Shared>);
 
 pub(crate) struct Shared {
     pub(crate) database: Database,
-    pub(crate) pins: Arc<Pins>,
     pub(crate) reserved: Mutex<HashSet<Key>>,
     prefix: Key,
     env: Arc<Env>,

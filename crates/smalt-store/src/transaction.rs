@@ -1,4 +1,3 @@
-use std::any::Any;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -6,7 +5,8 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 use prost::Message;
 
-use crate::{Commit, Entry, Error, Key, KeyRange, Outcome, Read, Result, Scan, Step, Store, Version, Visitor};
+use crate::replication::read_only_key;
+use crate::{Commit, Entry, Error, Key, KeyRange, Outcome, Read, Result, Step, Store, Version, Visitor};
 
 /// [`Transaction::rows`] stops once it has gathered this much.
 const ROWS_BYTES: usize = 4 << 20;
@@ -78,11 +78,9 @@ impl Transaction {
     /// Walks ranges on one snapshot, in which all the keys got so far are still as they were.
     pub async fn scan<V: Visitor>(&self, ranges: Vec<KeyRange>, visitor: V) -> Result<V> {
         let keys: Vec<_> = self.state.lock().checks.keys().cloned().collect();
-        let scan = Some(Scan { ranges, visitor: Box::new(visitor) });
-        let found = self.store.0.database.keys.read(Read { keys: keys.clone(), scan }).await?;
-        self.state.lock().observe(keys, &found.entries)?;
-        let visitor: Box<dyn Any> = found.visitor.expect("a scan gives its visitor back");
-        Ok(*visitor.downcast().expect("a scan gives the same visitor back"))
+        let (entries, visitor) = self.store.0.database.keys.scan(keys.clone(), ranges, visitor).await?;
+        self.state.lock().observe(keys, &entries)?;
+        Ok(visitor)
     }
 
     /// The first rows of a range: at most `limit`, fewer if they are large, and none only if the range is empty.
@@ -121,10 +119,12 @@ impl Transaction {
         }
         if succeeded && !(state.writes.is_empty() && state.additions.is_empty()) {
             let State { checks, writes, additions, .. } = state;
-            return Ok(match keys.commit(Commit { checks: checks.into_iter().collect(), writes, additions }).await? {
-                Outcome::Committed(_) => None,
-                Outcome::Conflict(key) => Some(key),
-            });
+            let checks = checks.into_iter().chain([(read_only_key(), None)]).collect();
+            return match keys.commit(Commit { checks, writes, additions }).await? {
+                Outcome::Committed(_) => Ok(None),
+                Outcome::Conflict(key) if key == read_only_key() => Err(Error::ReadOnly),
+                Outcome::Conflict(key) => Ok(Some(key)),
+            };
         }
         if !state.unconfirmed {
             return Ok(None);

@@ -20,7 +20,7 @@ pub(crate) async fn run(call: &Call) -> Result<Response> {
     let mut reply = Writer::new(format!("batchresponse_{}", random_uuid(call.tenant.env())));
     match first.header("content-type").and_then(multipart::boundary) {
         Some(boundary) => {
-            Code::InsufficientAccountPermissions.unless(!call.is_secondary())?;
+            call.check_writable()?;
             reply.nest(change_set(call, &multipart::split(&first.content, boundary, OPERATIONS + 1)?).await?);
         }
         None if parts.len() > 1 => return Err(invalid("A query must be alone in its batch.")),

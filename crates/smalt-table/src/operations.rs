@@ -1,7 +1,7 @@
 //! The Table service and its operation table.
 
 use smalt_rest::{Access, Code, Level, Operation, ParentKind, Request, Route, Service, SharedKeyForm};
-use smalt_rest::{delegation, handler, policy, properties, stats};
+use smalt_rest::{delegation, handler, policy, properties, side};
 
 use crate::wire::path::{self, BATCH, ENTITY, TABLE, TABLE_ENTRY, TABLES};
 use crate::{batch, query, sas, tables, wire, write};
@@ -43,7 +43,7 @@ const MERGE: &[&str] = &["MERGE", "PATCH"];
 const OPERATIONS: &[Operation] = &[
     Operation::reads("Get Table Service Properties", service(&["GET"], "properties"), Access::account("s", "r"), handler!(properties::get)),
     Operation::writes("Set Table Service Properties", service(&["PUT"], "properties"), Access::account("s", "w"), handler!(properties::set)),
-    Operation::reads("Get Table Service Stats", service(&["GET"], "stats"), Access::account("s", "r"), handler!(stats::get)),
+    Operation::reads("Get Table Service Stats", service(&["GET"], "stats"), Access::account("s", "r"), handler!(side::stats)),
     Operation::reads("Get User Delegation Key", service(&["POST"], "userdelegationkey"), Access::OWNER, handler!(delegation::get_key)),
 
     Operation::reads("Query Tables", odata(&["GET"], TABLES), Access::account("c", "l"), handler!(tables::query)),

@@ -9,7 +9,7 @@ use smalt_store::Env;
 use crate::config::{Command, Options};
 use crate::error::Failure;
 use crate::server::Server;
-use crate::{greeting, import};
+use crate::{admin, greeting, import};
 
 pub fn main() -> ExitCode {
     tracing_subscriber::fmt().with_writer(io::stderr).with_target(false).init();
@@ -26,6 +26,9 @@ async fn run(options: &Options) -> Result<(), Failure> {
     match &options.command {
         None => serve(options).await,
         Some(Command::ImportAzurite { workspace }) => import::run(options, workspace).await,
+        Some(Command::Geo { admin_url, json, control }) => {
+            admin::geo(options, admin_url.as_ref(), control, *json).await.map(say)
+        }
         Some(Command::Token { account, user, lifetime }) => {
             let accounts = options.accounts()?;
             let found = accounts.iter().find(|found| account.as_ref().is_none_or(|name| found.name == name.trim()));

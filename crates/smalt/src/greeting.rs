@@ -1,10 +1,8 @@
 //! What the program says when it starts and stops. Under Azurite's names these are the lines that fixtures wait for.
 
-use std::net::{Ipv4Addr, SocketAddr};
-
 use crate::config::{DEVELOPMENT_ACCOUNT, DEVELOPMENT_KEY, OAuth, Options, Program};
-use crate::import;
 use crate::server::Server;
+use crate::{admin, import};
 
 pub(crate) async fn warn(options: &Options, server: &Server) {
     if options.uses_published_key() && server.addresses().any(|(_, address)| !address.ip().is_loopback()) {
@@ -43,12 +41,10 @@ fn own(options: &Options, server: &Server) -> Vec<String> {
     let data = options.location().map_or("memory only".into(), |folder| folder.display().to_string());
     let mut lines = vec![format!("Smalt {}, data in {data}", env!("CARGO_PKG_VERSION"))];
     lines.extend(server.addresses().map(|(service, address)| format!("  {service:5}  {scheme}://{address}")));
+    lines.extend(admin_line(options, server));
     if options.has_development_account() {
-        let endpoint = |(service, mut address): (_, SocketAddr)| {
-            if address.ip().is_unspecified() {
-                address.set_ip(Ipv4Addr::LOCALHOST.into());
-            }
-            format!("{service}Endpoint={scheme}://{address}/{DEVELOPMENT_ACCOUNT};")
+        let endpoint = |(service, address)| {
+            format!("{service}Endpoint={scheme}://{}/{DEVELOPMENT_ACCOUNT};", admin::reachable(address))
         };
         let endpoints: String = server.addresses().map(endpoint).collect();
         lines.push("Connection string:".into());
@@ -57,6 +53,14 @@ fn own(options: &Options, server: &Server) -> Vec<String> {
         ));
     }
     lines
+}
+
+/// The token is shown only if it was made here and is kept nowhere.
+fn admin_line(options: &Options, server: &Server) -> Option<String> {
+    let (address, token) = server.admin.as_ref()?;
+    let is_unkept = options.admin_token.is_none() && options.location().is_none();
+    let token = if is_unkept { format!(" with the token {}", token.reveal()) } else { String::new() };
+    Some(format!("  Admin  {}://{address}{token}", server.scheme()))
 }
 
 fn azurites(options: &Options, server: &Server) -> Vec<String> {
@@ -78,7 +82,7 @@ fn azurites(options: &Options, server: &Server) -> Vec<String> {
         };
         states.map(|state| format!("Azurite {service} service {state}"))
     };
-    server.addresses().flat_map(lines).collect()
+    server.addresses().flat_map(lines).chain(admin_line(options, server)).collect()
 }
 
 /// The lines for before and after stopping.

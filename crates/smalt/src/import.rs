@@ -14,6 +14,7 @@ use smalt_rest::{Account, Service, Tenant};
 use smalt_store::{Database, Env};
 
 use crate::config::{Options, read_text};
+use crate::data::Data;
 use crate::error::Failure;
 use crate::server::SERVICES;
 
@@ -92,9 +93,9 @@ pub(crate) async fn run(options: &Options, workspace: &Path) -> Result<(), Failu
 
     let mut report = Report::default();
     for (service, dump) in dumps {
-        let folder =
-            options.folder(service.name).ok_or("an import needs a folder, so it cannot go with --in-memory")?;
-        import(service, dump, &extents(workspace, service), &Database::open(&folder)?, &mut report).await;
+        options.location().ok_or("an import needs a folder, so it cannot go with --in-memory")?;
+        let database = Data::open(options, service)?.primary().await?;
+        import(service, dump, &extents(workspace, service), &database, &mut report).await;
     }
     for (kind, [new, already]) in &report.counts {
         println!("{kind}: {new} imported, {already} already there");

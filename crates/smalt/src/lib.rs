@@ -2,8 +2,10 @@
 //!
 //! Nothing here is public API: the hidden items serve the program and its tests.
 
+mod admin;
 mod cli;
 mod config;
+mod data;
 mod error;
 mod greeting;
 mod http;

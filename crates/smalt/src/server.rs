@@ -4,24 +4,34 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::{OptionFuture, try_join_all};
+use smalt_admin::{Admin, Secret};
+use smalt_geo::{Address, Geo, Remote, Settings};
+use smalt_rest::client::{Client, system_authorities};
 use smalt_rest::{Endpoint, Service};
-use smalt_store::{Database, Env};
+use smalt_store::Env;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
+use tokio::time::timeout;
 
+use crate::admin;
 use crate::config::{Listening, Options};
+use crate::data::Data;
 use crate::error::Failure;
-use crate::http::{AccessLog, Front};
+use crate::http::{AccessLog, Front, Target};
 use crate::tls::Tls;
 
 pub(crate) static SERVICES: [&Service; 3] = [&smalt_blob::SERVICE, &smalt_queue::SERVICE, &smalt_table::SERVICE];
 
 const UPKEEP_INTERVAL: Duration = Duration::from_secs(1);
+/// How long the start waits for a secondary in this process, so that a test on little data never sees it bootstrap.
+const FIRST_COPY_TIME: Duration = Duration::from_secs(2);
 
 /// A running server. Dropping it cuts its connections.
 pub struct Server {
     endpoints: Vec<(Arc<Endpoint>, SocketAddr)>,
+    pub(crate) admin: Option<(SocketAddr, Secret)>,
     pub(crate) tls: Option<Tls>,
     tasks: JoinSet<()>,
     stopping: watch::Sender<bool>,
@@ -39,36 +49,80 @@ impl Server {
             }
         }
         // Stores come first: a second server on the same data should hear of that, not of its ports.
-        let open = |service: &'static Service| -> Result<_, Failure> {
-            let database = match options.folder(service.name) {
-                Some(folder) => Database::open(&folder)?,
-                None => Database::in_memory(),
-            };
-            Ok(Arc::new(Endpoint::new(service, &accounts, &database, &env)))
-        };
         let services = SERVICES.into_iter().filter(|service| options.program.serves(service.name));
-        let endpoints = services.map(open).collect::<Result<Vec<_>, _>>()?;
+        let data = services.map(|service| Data::open(options, service)).collect::<Result<Vec<_>, _>>()?;
+        if options.secondary_of.is_some() {
+            try_join_all(data.iter().map(Data::can_follow)).await?;
+        }
         let tls = Tls::of(options, &accounts, env.clock.real())?;
         let log = AccessLog::of(options)?.map(Arc::new);
-        let mut listeners = Vec::new();
-        for endpoint in &endpoints {
-            let Listening { host, port, .. } = options.listening(endpoint.service().name);
-            let flag = endpoint.service().name.to_ascii_lowercase();
-            listeners.push(TcpListener::bind((host, port)).await.map_err(|error| {
-                let flags = format!("--{flag}-port (--{flag}Port) or --{flag}-host");
-                format!("cannot listen on {host}:{port}: {error}; choose another address with {flags}")
-            })?);
-        }
+        let listeners = try_join_all(data.iter().map(|data| bind(options, data.service.name))).await?;
+        let admin_listener =
+            OptionFuture::from(options.has_admin().then(|| bind(options, "Admin"))).await.transpose()?;
+        let admin_address = admin_listener.as_ref().map(TcpListener::local_addr).transpose()?;
 
+        let settings = Settings {
+            lag: options.geo_lag.map_or(Duration::ZERO, |lag| lag.0),
+            log_bytes: options.geo_log_bytes(),
+            env: env.clone(),
+        };
+        let link = options.geo_secret.as_ref().map(|secret| (secret, Client::trusting(system_authorities())));
+        let serve = async |(data, listener): (&Data, &TcpListener)| {
+            let own = Address {
+                secure: tls.is_some(),
+                host: options.geo_host().unwrap_or_default().into(),
+                admin_port: admin_address.map_or(0, |address| address.port().into()),
+                service_port: listener.local_addr()?.port().into(),
+            };
+            let remote = link.clone().map(|(secret, client)| Remote { client, secret: secret.reveal().into(), own });
+            data.serve(options, remote, &settings).await
+        };
+        let served = try_join_all(data.iter().zip(&listeners).map(serve)).await?;
+
+        let (mut endpoints, mut targets, mut geo) = (Vec::new(), Vec::new(), Geo::default());
+        for ((data, listener), (sites, replicas)) in data.iter().zip(listeners).zip(served) {
+            let endpoint = Arc::new(Endpoint::new(data.service, &accounts, sites, &env));
+            endpoints.push((endpoint.clone(), listener.local_addr()?));
+            targets.push((Target::Service(endpoint), listener));
+            geo.replicas.extend(replicas);
+        }
         let mut server =
-            Self { endpoints: Vec::new(), tls, tasks: JoinSet::new(), stopping: watch::Sender::new(false) };
-        for (endpoint, listener) in endpoints.into_iter().zip(listeners) {
-            server.endpoints.push((endpoint.clone(), listener.local_addr()?));
+            Self { endpoints, admin: None, tls, tasks: JoinSet::new(), stopping: watch::Sender::new(false) };
+        if let Some((listener, address)) = admin_listener.zip(admin_address) {
+            let token = admin::token(options, &env)?;
+            admin::announce(options, &format!("{}://{}", server.scheme(), admin::reachable(address)))?;
+            server.admin = Some((address, token.clone()));
+            targets.push((
+                Target::Admin(Admin { token, link_secret: options.geo_secret.clone(), geo: geo.clone() }),
+                listener,
+            ));
+        }
+        for replica in &geo.replicas {
+            server.until_stopped(replica.clone().run());
+        }
+        if options.geo_lag.is_some() && options.geo_secret.is_none() {
+            timeout(FIRST_COPY_TIME, geo.wait_until_whole()).await.ok();
+        }
+        for (target, listener) in targets {
             let acceptor = server.tls.as_ref().map(|tls| tls.acceptor.clone());
-            let front = Front::new(endpoint, env.clone(), options, acceptor, log.clone()).await;
+            let front = Front::new(target, env.clone(), options, acceptor, log.clone()).await;
             server.tasks.spawn(front.listen(listener, server.stopping.subscribe()));
         }
         Ok(server)
+    }
+
+    fn until_stopped(&mut self, work: impl Future<Output = ()> + Send + 'static) {
+        let mut stopping = self.stopping.subscribe();
+        self.tasks.spawn(async move {
+            tokio::select! {
+                () = work => {}
+                _ = stopping.changed() => {}
+            }
+        });
+    }
+
+    pub fn admin_address(&self) -> Option<SocketAddr> {
+        self.admin.as_ref().map(|(address, _)| *address)
     }
 
     /// Each service's name and address.
@@ -87,8 +141,13 @@ impl Server {
 
     /// Sweeps and collects in the background from now on.
     pub(crate) fn keep_up(&mut self) {
-        for (endpoint, _) in &self.endpoints {
-            self.tasks.spawn(keep_up(endpoint.clone(), self.stopping.subscribe()));
+        for (endpoint, _) in self.endpoints.clone() {
+            self.until_stopped(async move {
+                loop {
+                    tokio::time::sleep(UPKEEP_INTERVAL).await;
+                    endpoint.upkeep().await;
+                }
+            });
         }
     }
 
@@ -106,15 +165,14 @@ impl Server {
     }
 }
 
-async fn keep_up(endpoint: Arc<Endpoint>, mut stopping: watch::Receiver<bool>) {
-    let forever = async {
-        loop {
-            tokio::time::sleep(UPKEEP_INTERVAL).await;
-            endpoint.upkeep().await;
-        }
+async fn bind(options: &Options, name: &str) -> Result<TcpListener, Failure> {
+    let Listening { host, port, .. } = options.listening(name);
+    let bound = match TcpListener::bind((host, port)).await {
+        Err(_) if name == "Admin" && options.admin_port.is_none() => TcpListener::bind((host, 0)).await,
+        bound => bound,
     };
-    tokio::select! {
-        () = forever => {}
-        _ = stopping.changed() => {}
-    }
+    let flag = name.to_ascii_lowercase();
+    let flags = format!("--{flag}-port (--{flag}Port) or --{flag}-host");
+    Ok(bound
+        .map_err(|error| format!("cannot listen on {host}:{port}: {error}; choose another address with {flags}"))?)
 }

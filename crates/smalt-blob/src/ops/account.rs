@@ -1,7 +1,7 @@
 //! Operations on the account as a whole.
 
 use smalt_rest::properties::{self, Properties, Retention};
-use smalt_rest::{Call, Response, Result};
+use smalt_rest::{Call, Redundancy, Response, Result};
 
 use crate::model::slot::soft_delete_days;
 use crate::wire::describe::Describe;
@@ -34,7 +34,13 @@ pub(crate) async fn set_properties(call: &Call) -> Result<Response> {
 }
 
 pub(crate) async fn information(call: &Call) -> Result<Response> {
-    let sku = if call.tenant.account.features.premium { "Premium_LRS" } else { "Standard_RAGRS" };
+    let features = &call.tenant.account.features;
+    let sku = match features.redundancy {
+        _ if features.premium => "Premium_LRS",
+        Redundancy::Local => "Standard_LRS",
+        Redundancy::Geo => "Standard_GRS",
+        Redundancy::ReadAccessGeo => "Standard_RAGRS",
+    };
     let response = Response::ok().header("x-ms-sku-name", sku).header("x-ms-account-kind", "StorageV2");
     Ok(Describe::new(call, response).since("2019-07-07", "x-ms-is-hns-enabled", Some(false)).done())
 }

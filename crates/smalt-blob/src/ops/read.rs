@@ -128,7 +128,7 @@ fn range_hasher(call: &Call, has_range: bool, length: u64) -> Result<Hasher> {
 
 /// As in Azure, only the first read in a day moves the last access time. A read succeeds even if this cannot.
 async fn note_access(call: &Call, found: &Found) {
-    if found.is_current && !call.is_secondary() && Time(found.blob.accessed) + DAY <= call.tenant.now() {
+    if found.is_current && Time(found.blob.accessed) + DAY <= call.tenant.now() && call.check_writable().is_ok() {
         let note = slot::change(call, async |mut slot| {
             slot.put(&Blob { accessed: slot.now.0, ..slot.live()?.clone() });
             Ok(slot.save(()))

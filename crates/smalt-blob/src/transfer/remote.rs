@@ -4,10 +4,9 @@ use std::ops::Range;
 
 use bytes::Bytes;
 use http::{HeaderValue, StatusCode, Uri};
-use http_body_util::{BodyExt, Empty};
+use http_body_util::BodyExt;
 use hyper::body::Incoming;
-use hyper_util::client::legacy::Client;
-use hyper_util::rt::TokioExecutor;
+use smalt_rest::client::{Client, system_authorities};
 use smalt_rest::metadata::Metadata;
 use smalt_rest::{Call, Code, Error, Request, Result};
 
@@ -54,9 +53,11 @@ impl Remote {
             let last = if end == u64::MAX { String::new() } else { (end - 1).to_string() };
             headers.insert("range", HeaderValue::try_from(format!("bytes={start}-{last}")).expect("these are digits"));
         }
-        let mut get = http::Request::new(Empty::<Bytes>::new());
+        let client =
+            Client::trusting(if uri.scheme_str() == Some("https") { system_authorities() } else { Vec::new() });
+        let mut get = http::Request::new(Bytes::new());
         (*get.uri_mut(), *get.headers_mut()) = (uri.clone(), headers);
-        let (head, body) = send(get).await.map_err(|error| failed(call, &error))?.into_parts();
+        let (head, body) = client.send(get).await.map_err(|error| failed(call, &error))?.into_parts();
 
         let reply = Request::new(http::Method::GET, uri, head.headers, peer);
         let expected = if range.is_some() { StatusCode::PARTIAL_CONTENT } else { StatusCode::OK };
@@ -85,23 +86,4 @@ impl Remote {
         let frame = self.body.frame().await.transpose().map_err(|error| failed(call, &error))?;
         Ok(frame.and_then(|frame| frame.into_data().ok()))
     }
-}
-
-async fn send(
-    request: http::Request<Empty<Bytes>>,
-) -> Result<http::Response<Incoming>, Box<dyn std::error::Error + Send + Sync>> {
-    let client = Client::builder(TokioExecutor::new());
-    let reply = if request.uri().scheme_str() == Some("https") {
-        #[expect(deprecated, reason = "ring lacks only post-quantum key exchange, and builds anywhere in seconds")]
-        let provider = rustls::crypto::ring::default_provider();
-        let connector = hyper_rustls::HttpsConnectorBuilder::new()
-            .with_provider_and_native_roots(provider)?
-            .https_only()
-            .enable_http1()
-            .build();
-        client.build(connector).request(request)
-    } else {
-        client.build_http().request(request)
-    };
-    Ok(reply.await?)
 }

@@ -2,12 +2,13 @@
 
 use std::net::IpAddr;
 use std::ops::Range;
+use std::sync::Arc;
 
 use http::{HeaderMap, HeaderValue, Method, StatusCode, Uri};
 use smalt_rest::{Call, Code, Credentials, Error, Grant, Request, Result};
-use smalt_store::{Hold, Loose, Reader, Slice, Transaction, Upload};
+use smalt_store::{Hold, Loose, Pin, Reader, Slice, Store, Transaction, Upload};
 
-use super::checksum::{Hasher, Sums};
+use super::checksum::Hasher;
 use super::intake::Received;
 use super::remote::Remote;
 use crate::model::blob::{Blob, Kind};
@@ -38,9 +39,18 @@ pub(crate) struct Source<'a> {
 }
 
 enum Origin {
-    /// Content of an account on this server, kept alive for the copy; `None` if it is the caller's own account.
-    Local(Loose, Option<smalt_store::Store>),
+    /// Content of the caller's own account, kept alive for the copy.
+    Own(Loose),
+    Other(Other),
     Remote(Remote),
+}
+
+/// A range of a blob in another account or on the secondary, where a copy writes nothing.
+struct Other {
+    store: Store,
+    pin: Pin,
+    slices: Vec<Slice>,
+    range: Range<u64>,
 }
 
 /// Reports a failure to read the source as Azure does: with the source's status, and its code beside.
@@ -116,11 +126,11 @@ fn is_local(call: &Call, url: &Uri) -> bool {
 impl<'a> Source<'a> {
     /// Opens a range of the source, or all of it, for an operation that takes its bytes.
     pub(crate) async fn open(call: &'a Call, range: Option<Range<u64>>) -> Result<Self> {
-        let keep = async |tx: Transaction, blob: Blob| {
-            blob.require_online(call.tenant.now())?;
-            Ok(tx.excerpt(&blob.hold.content, range::clamp(range.clone(), blob.length())?).await?)
+        let part = |blob: &Blob| {
+            blob.require_online(call.tenant.now()).and_then(|()| range::clamp(range.clone(), blob.length()))
         };
-        Self::find(call, Credentials::Own, range.clone(), keep).await
+        let keep = async |tx: Transaction, blob: Blob, range| Ok(tx.excerpt(&blob.hold.content, range).await?);
+        Self::find(call, Credentials::Own, range.clone(), part, keep).await
     }
 
     /// Opens the source for an operation that takes it as it is, with its blocks or pages. Copy Blob reads its own
@@ -129,18 +139,22 @@ impl<'a> Source<'a> {
         let inherits = may_inherit
             && matches!(call.grant, Grant::Owner | Grant::User(_))
             && request_for(call)?.parameter("sig").is_none();
-        let keep = async |tx: Transaction, blob: Blob| {
+        let keep = async |tx: Transaction, blob: Blob, _| {
             let content = blob.hold.content;
             Ok(if blob.kind() == Kind::Block { tx.hold(content) } else { tx.fork(&content).await? })
         };
-        Self::find(call, if inherits { Credentials::Inherited } else { Credentials::Own }, None, keep).await
+        let credentials = if inherits { Credentials::Inherited } else { Credentials::Own };
+        Self::find(call, credentials, None, |blob| Ok(0..blob.length()), keep).await
     }
 
+    /// `range` is what another host is asked for, `part` what is taken of a blob on this server, and `keep` holds that
+    /// in the caller's own account.
     async fn find<F>(
         call: &'a Call,
         credentials: Credentials,
         range: Option<Range<u64>>,
-        keep: impl Fn(Transaction, Blob) -> F,
+        part: impl Fn(&Blob) -> Result<Range<u64>>,
+        keep: impl Fn(Transaction, Blob, Range<u64>) -> F,
     ) -> Result<Self>
     where
         F: Future<Output = Result<Hold>>,
@@ -154,17 +168,24 @@ impl<'a> Source<'a> {
             let read = call.on_behalf(request, credentials).await?;
             Code::InvalidUri.unless(read.operation.name == "Get Blob")?;
             let (moment, guards) = (Moment::parse(&read.request)?, Guards::parse(&read)?);
-            let (blob, content) = slot::view(&read, async |slot| {
+            let other = (!Arc::ptr_eq(&read.tenant, &call.tenant)).then(|| read.store().pin());
+            let (blob, content, slices, range) = slot::view(&read, async |slot| {
                 let blob = slot.find(moment).await?.blob;
                 guards.check_read(&blob, slot.now)?;
-                Ok((blob.clone(), slot.tx.loosen(keep(slot.tx.clone(), blob).await?)))
+                let range = part(&blob)?;
+                if other.is_some() {
+                    let slices = slot.tx.all_slices(&blob.hold.content, range.clone()).await?;
+                    return Ok((blob, Loose::default(), slices, range));
+                }
+                let content = slot.tx.loosen(keep(slot.tx.clone(), blob.clone(), range.clone()).await?);
+                Ok((blob, content, Vec::new(), range))
             })
             .await?;
             if copies_tags(call)? {
                 read.grant.require("t")?;
             }
-            let foreign = (read.tenant.account.name != call.tenant.account.name).then(|| read.store().clone());
-            Ok(Self { call, blob, origin: Origin::Local(content, foreign) })
+            let other = other.map(|pin| Origin::Other(Other { store: read.store().clone(), pin, slices, range }));
+            Ok(Self { call, blob, origin: other.unwrap_or(Origin::Own(content)) })
         };
         open.await.map_err(|error: Error| match (error.code(), credentials) {
             _ if error.status().is_server_error() => error,
@@ -175,7 +196,8 @@ impl<'a> Source<'a> {
 
     pub(crate) fn length(&self) -> u64 {
         match &self.origin {
-            Origin::Local(content, _) => content.length(),
+            Origin::Own(content) => content.length(),
+            Origin::Other(other) => other.range.end - other.range.start,
             Origin::Remote(remote) => remote.length,
         }
     }
@@ -185,13 +207,13 @@ impl<'a> Source<'a> {
         let call = self.call;
         let mut upload = call.store().upload();
         let shared = match self.origin {
-            Origin::Local(content, None) if hasher.is_idle() => Some(content),
-            Origin::Local(content, None) => {
+            Origin::Own(content) if hasher.is_idle() => Some(content),
+            Origin::Own(content) => {
                 drain(call, content.reader(call.store(), 0..content.length()), &mut hasher, None).await?;
                 Some(content)
             }
-            Origin::Local(content, Some(store)) => {
-                drain(call, content.reader(&store, 0..content.length()), &mut hasher, Some(&mut upload)).await?;
+            Origin::Other(Other { store, pin, slices, range }) => {
+                drain(call, store.reader_of_slices(pin, slices, range), &mut hasher, Some(&mut upload)).await?;
                 None
             }
             Origin::Remote(mut remote) => {
@@ -207,19 +229,19 @@ impl<'a> Source<'a> {
     }
 
     /// Likewise, for what [`Self::open_whole`] gave: the result is laid out as its kind of blob needs.
-    pub(crate) async fn take_blob(self, mut hasher: Hasher) -> Result<Received> {
+    pub(crate) async fn take_blob(mut self, hasher: Hasher) -> Result<Received> {
         let (call, length, needs_list) = (self.call, self.length(), self.blob.kind() != Kind::Block);
-        let (mut received, slices) = match &self.origin {
-            Origin::Local(content, Some(store)) if content.content().is_list() => {
-                let slices = store.read(async |tx| tx.all_slices(&content.content(), 0..length).await).await?;
-                let slices: Vec<_> = slices.into_iter().filter(|slice| !slice.is_zeros()).collect();
-                let mut upload = call.store().upload();
-                for slice in &slices {
-                    drain(call, content.reader(store, slice.start..slice.end()), &mut hasher, Some(&mut upload))
-                        .await?;
+        let (mut received, slices) = match &mut self.origin {
+            Origin::Other(other) if self.blob.hold.content.is_list() => {
+                // Only what was written is read, with no gaps.
+                other.slices.retain(|slice| !slice.is_zeros());
+                let slices = other.slices.clone();
+                other.range = 0..0;
+                for slice in &mut other.slices {
+                    slice.start = other.range.end;
+                    other.range.end += slice.length;
                 }
-                let sums: Sums = hasher.finish()?;
-                (Received { content: upload.finish().await?, sums, was_structured: false }, slices)
+                (self.take_bytes(hasher).await?, slices)
             }
             Origin::Remote(_) if needs_list => {
                 let whole = (length > 0).then(|| Slice { length, ..Slice::default() });

@@ -102,7 +102,7 @@ pub fn mint(account: &Account, object_id: &str, now: Time, lifetime: Duration) -
 }
 
 /// The token in a request, if that is how it is authorized.
-pub(crate) fn of(request: &Request) -> Option<&str> {
+pub fn of(request: &Request) -> Option<&str> {
     let (scheme, token) = request.header("authorization")?.split_once(' ')?;
     scheme.eq_ignore_ascii_case("Bearer").then(|| token.trim())
 }

@@ -59,14 +59,10 @@ pub(crate) fn verify(
     if is_signed(keys, &expected, signature) {
         return Ok(());
     }
-    let primary_path = address.primary_path(request);
-    let path = primary_path.as_deref().unwrap_or(as_sent.path);
-    let others = [
-        Signed { path, ..as_sent },
-        Signed { by_the_book: true, ..as_sent },
-        Signed { path, by_the_book: true, ..as_sent },
-    ];
-    if others.iter().any(|other| is_signed(keys, &other.text(), signature)) {
+    let primary_paths = address.primary_paths(request);
+    let paths = [as_sent.path].into_iter().chain(primary_paths.iter().map(String::as_str));
+    let forms = paths.flat_map(|path| [false, true].map(|by_the_book| Signed { path, by_the_book, ..as_sent }));
+    if forms.skip(1).any(|other| is_signed(keys, &other.text(), signature)) {
         return Ok(());
     }
     Err(Error::unauthenticated(format!(

@@ -5,22 +5,31 @@ use std::collections::HashSet;
 use prost::Message;
 
 use super::{Content, Hold, Kind, Slice};
-use crate::{Error, ExtentId, Key, Result, Step, Store, Visitor};
+use crate::{Error, ExtentId, Key, Read, Result, Step, Store, Visitor};
 
 /// Rows handled in one commit; few enough that other writers hardly notice.
 const BATCH: usize = 500;
 
 impl Store {
-    /// Removes released holds, and the content that nobody holds any more. What a reader is using waits for a later
-    /// call.
+    /// Removes released holds, and the content that nobody holds any more. What a reader is using, here or on a
+    /// follower, waits for a later call, and so does what the follower does not know to be dead.
     pub async fn collect_garbage(&self) -> Result<()> {
         let mut range = self.key(b'D').prefix_range();
         loop {
-            let rows = self.read(async |tx| tx.rows(range.clone(), BATCH).await).await?;
+            let mut rows = self.read(async |tx| tx.rows(range.clone(), BATCH).await).await?;
             let Some((last, _)) = rows.last() else { return Ok(()) };
             let rows_start = std::mem::replace(&mut range.start, last.clone().successor());
 
-            let in_use = self.0.pins.in_use().await;
+            let mut in_use = self.0.database.pins.in_use().await;
+            if let Some(horizon) = self.0.database.horizon().await? {
+                in_use.extend(horizon.in_use);
+                let keys = rows.iter().map(|(row, _)| row.clone()).collect();
+                let mut entries = self.0.database.keys.read(Read { keys, scan: None }).await?.entries.into_iter();
+                rows.retain(|_| entries.next().flatten().is_some_and(|entry| entry.version <= horizon.version));
+                if rows.is_empty() {
+                    return Ok(());
+                }
+            }
             let mut dead = Vec::with_capacity(rows.len());
             for (row, value) in rows {
                 let hold = Hold::decode(value)?;
@@ -51,8 +60,12 @@ impl Store {
         self.0.database.extents.delete(extents.map(Content::id).collect()).await?;
 
         self.transact(self.key(b'D'), async |tx| {
-            for inline in unheld.iter().filter(|content| content.kind() == Kind::Inline) {
-                tx.delete(inline.inline_key(self));
+            for content in &unheld {
+                match content.kind() {
+                    Kind::Inline => tx.delete(content.inline_key(self)),
+                    Kind::Extent => tx.delete(content.extent_key(self)),
+                    Kind::Empty | Kind::List => {}
+                }
             }
             dead.iter().for_each(|(row, _)| tx.delete(row.clone()));
             Ok(())

@@ -9,10 +9,12 @@
 //! | `C` id | the bytes of inline content |
 //! | `C` id holder | nothing: the row of a hold |
 //! | `S` id end | the [`Slice`] of a list that ends at this offset |
+//! | `E` id | the [`Content`] of an extent that was adopted, which tells a follower to fetch it |
 //! | `D` time id holder | a [`Hold`] that was released at this time, or one of [`Loose`] content |
 
 mod chunks;
 mod collect;
+pub(crate) mod extent_rows;
 mod lists;
 mod pins;
 mod reader;
@@ -71,7 +73,7 @@ impl Content {
         self.kind() == Kind::List
     }
 
-    fn id(&self) -> ExtentId {
+    pub(crate) fn id(&self) -> ExtentId {
         (u128::from(self.born) << 64) | u128::from(self.random)
     }
 

@@ -33,11 +33,11 @@ pub struct Pin {
 
 impl Store {
     pub fn pin(&self) -> Pin {
-        let mut state = self.0.pins.state.lock();
+        let mut state = self.0.database.pins.state.lock();
         let ticket = state.next_ticket;
         state.next_ticket += 1;
         state.pins.insert(ticket, None);
-        Pin { pins: self.0.pins.clone(), ticket }
+        Pin { pins: self.0.database.pins.clone(), ticket }
     }
 }
 
@@ -59,7 +59,7 @@ impl Drop for Pin {
 
 impl Pins {
     /// The content in use by those who began before now. Whoever begins later cannot find what is dead by now.
-    pub(super) async fn in_use(&self) -> HashSet<ExtentId> {
+    pub(crate) async fn in_use(&self) -> HashSet<ExtentId> {
         let now = self.state.lock().next_ticket;
         loop {
             let changed = self.changed.notified();

@@ -36,6 +36,8 @@ pub struct Loose {
     /// The bytes of small content, which are stored only on adoption.
     inline: Bytes,
     claim: Option<Claim>,
+    /// Whether it is an extent that has no row yet.
+    is_new_extent: bool,
 }
 
 /// A hold that has been released, and the pin that keeps the collector from acting on that.
@@ -75,7 +77,7 @@ impl Upload {
         }
         if self.content.length <= INLINE_BYTES as u64 {
             self.content.set_kind(Kind::Inline);
-            return Ok(Loose { content: self.content, inline: self.buffer.into(), claim: None });
+            return Ok(Loose { content: self.content, inline: self.buffer.into(), ..Loose::default() });
         }
         if self.open_chunk() > 0 {
             self.seal(self.open_chunk());
@@ -83,7 +85,7 @@ impl Upload {
         self.flush(Vec::new()).await?;
         let (writer, claim) = self.extent.expect("a flush begins the extent");
         writer.finish().await?;
-        Ok(Loose { content: self.content, inline: Bytes::new(), claim: Some(claim) })
+        Ok(Loose { content: self.content, inline: Bytes::new(), claim: Some(claim), is_new_extent: true })
     }
 
     /// The length of the chunk that has no checksum yet.
@@ -135,7 +137,7 @@ impl Transaction {
     /// Carries a hold that this transaction made over to a later one.
     pub fn loosen(&self, hold: Hold) -> Loose {
         let claim = (hold.content.kind() != Kind::Empty).then(|| self.claim(hold));
-        Loose { content: hold.content, inline: Bytes::new(), claim }
+        Loose { content: hold.content, claim, ..Loose::default() }
     }
 
     /// Gives loose content the hold that a record is to keep.
@@ -150,6 +152,9 @@ impl Transaction {
         // row before anything else, and then this check fails.
         self.get::<()>(claim.hold.key(self.store())).await?.ok_or(Error::Contended)?;
         self.delete(claim.dead_row.clone());
+        if loose.is_new_extent {
+            self.put(loose.content.extent_key(self.store()), &loose.content);
+        }
         Ok(Hold { content: loose.content, ..claim.hold })
     }
 }

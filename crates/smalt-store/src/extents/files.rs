@@ -61,6 +61,15 @@ impl Layout {
         Ok(bytes)
     }
 
+    fn clear(&self) -> io::Result<()> {
+        for folder in fs::read_dir(&self.root)? {
+            let folder = folder?.path();
+            fs::read_dir(&folder)?.try_for_each(|file| fs::remove_file(file?.path()))?;
+            sync_folder(&folder)?;
+        }
+        Ok(())
+    }
+
     fn delete(&self, ids: Vec<ExtentId>) -> io::Result<()> {
         let mut changed = BTreeSet::new();
         for id in ids {
@@ -90,6 +99,11 @@ impl ExtentStore for FileExtents {
             }
             bytes => Ok(bytes?.into()),
         }
+    }
+
+    async fn clear(&self) -> Result<()> {
+        let layout = self.0.clone();
+        Ok(spawn_blocking(move || layout.clear()).await??)
     }
 
     async fn delete(&self, ids: Vec<ExtentId>) -> Result<()> {

@@ -25,6 +25,11 @@ impl ExtentStore for MemoryExtents {
         Ok(bytes.slice(range.start as usize..range.end as usize))
     }
 
+    async fn clear(&self) -> Result<()> {
+        self.0.write().clear();
+        Ok(())
+    }
+
     async fn delete(&self, ids: Vec<ExtentId>) -> Result<()> {
         let mut extents = self.0.write();
         for id in ids {

@@ -23,6 +23,9 @@ pub trait ExtentStore: Send + Sync {
 
     /// Deletes extents durably. One that does not exist is no error.
     async fn delete(&self, ids: Vec<ExtentId>) -> Result<()>;
+
+    /// Deletes every extent.
+    async fn clear(&self) -> Result<()>;
 }
 
 #[async_trait]

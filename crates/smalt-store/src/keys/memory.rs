@@ -1,75 +1,43 @@
-//! Keys in memory. The map is persistent, so a snapshot is a clone that costs nothing and blocks no writer.
+//! Keys in memory: pages without gaps.
 
 use async_trait::async_trait;
-use bytes::Bytes;
-use imbl::OrdMap;
 use parking_lot::RwLock;
 
-use super::{Commit, Entry, Found, KeyStore, Outcome, Read, Scan, Step, Version, Visitor, sum};
+use super::group::Group;
+use super::pages::Pages;
+use super::{Commit, Found, KeyStore, Outcome, Read, Step, Version};
 use crate::Result;
 
-type Rows = OrdMap<Bytes, Entry>;
+pub(crate) struct MemoryKeys(RwLock<(Pages, Version)>);
 
-#[derive(Default)]
-pub(crate) struct MemoryKeys(RwLock<State>);
-
-#[derive(Default)]
-struct State {
-    rows: Rows,
-    version: Version,
+impl Default for MemoryKeys {
+    fn default() -> Self {
+        Self(RwLock::new((Pages::of_empty_store(), 0)))
+    }
 }
 
 #[async_trait]
 impl KeyStore for MemoryKeys {
     async fn read(&self, read: Read) -> Result<Found> {
         let (entries, scan) = {
-            let rows = &self.0.read().rows;
-            let entries = read.keys.iter().map(|key| rows.get(&**key).cloned()).collect();
-            (entries, read.scan.map(|scan| (scan, rows.clone())))
+            let (pages, _) = &*self.0.read();
+            (
+                read.keys.iter().map(|key| pages.get(key).flatten()).collect(),
+                read.scan.map(|scan| (scan, pages.clone())),
+            )
         };
-        let visitor = match scan {
-            Some((scan, snapshot)) => Some(tokio::task::spawn_blocking(move || walk(scan, &snapshot)).await??),
-            None => None,
-        };
-        Ok(Found { entries, visitor })
+        let Some((scan, pages)) = scan else { return Ok(Found { entries, visitor: None }) };
+        let walk = move || scan.run(|start, end, visitor| pages.walk(start, end, visitor, |_, _, _| Ok(Step::Next)));
+        Ok(Found { entries, visitor: Some(tokio::task::spawn_blocking(walk).await??) })
     }
 
     async fn commit(&self, commit: Commit) -> Result<Outcome> {
-        let mut state = self.0.write();
-        for (key, expected) in commit.checks {
-            if state.rows.get(&*key).map(|entry| entry.version) != expected {
-                return Ok(Outcome::Conflict(key));
-            }
-        }
-        state.version += 1;
-        for (key, value) in commit.writes {
-            state.write(&key, value);
-        }
-        for (key, amount) in commit.additions {
-            let sum = sum(state.rows.get(&*key).map(|entry| &*entry.value), amount);
-            state.write(&key, sum);
-        }
-        Ok(Outcome::Committed(state.version))
+        let (pages, version) = &mut *self.0.write();
+        let mut group = Group::after(*version, |key| Ok(pages.get(key).flatten()));
+        let outcome = group.add(commit)?;
+        let changes;
+        (*version, changes) = group.finish()?;
+        pages.apply(&changes);
+        Ok(outcome)
     }
-}
-
-impl State {
-    fn write(&mut self, key: &[u8], value: Option<Bytes>) {
-        match value {
-            Some(value) => self.rows.insert(Bytes::copy_from_slice(key), Entry { value, version: self.version }),
-            None => self.rows.remove(key),
-        };
-    }
-}
-
-fn walk(scan: Scan, rows: &Rows) -> Result<Box<dyn Visitor>> {
-    scan.run(|start, end, visitor| {
-        for (key, entry) in rows.range(Bytes::copy_from_slice(start)..Bytes::copy_from_slice(end)) {
-            match visitor.visit(key, &entry.value)? {
-                Step::Next => {}
-                step => return Ok(step),
-            }
-        }
-        Ok(Step::Next)
-    })
 }

@@ -1,6 +1,8 @@
 //! The ordered-key interface and its back ends.
 
+pub(crate) mod group;
 pub(crate) mod memory;
+mod pages;
 pub(crate) mod sqlite;
 
 use std::any::Any;
@@ -23,6 +25,20 @@ pub trait KeyStore: Send + Sync {
     /// Applies all the writes if all the checks hold, and nothing otherwise. It answers once the writes are durable.
     /// Dropping the future never leaves a part of them applied.
     async fn commit(&self, commit: Commit) -> Result<Outcome>;
+}
+
+impl dyn KeyStore {
+    /// A [`Read`] with a scan, which gives the visitor back as what it is.
+    pub async fn scan<V: Visitor>(
+        &self,
+        keys: Vec<Key>,
+        ranges: Vec<KeyRange>,
+        visitor: V,
+    ) -> Result<(Vec<Option<Entry>>, V)> {
+        let found = self.read(Read { keys, scan: Some(Scan { ranges, visitor: Box::new(visitor) }) }).await?;
+        let visitor: Box<dyn Any> = found.visitor.expect("a scan gives its visitor back");
+        Ok((found.entries, *visitor.downcast().expect("a scan gives the same visitor back")))
+    }
 }
 
 pub struct Read {
@@ -83,12 +99,6 @@ pub enum Outcome {
 /// The number in a counter. One that is absent holds zero.
 pub fn count(value: Option<&[u8]>) -> i64 {
     value.and_then(|value| value.try_into().ok()).map_or(0, i64::from_be_bytes)
-}
-
-/// What a counter holds after an addition.
-fn sum(value: Option<&[u8]>, amount: i64) -> Option<Bytes> {
-    let sum = count(value).wrapping_add(amount);
-    (sum != 0).then(|| Bytes::copy_from_slice(&sum.to_be_bytes()))
 }
 
 impl Scan {

@@ -150,7 +150,7 @@ async fn an_upload_is_collected_only_once_it_is_abandoned(database: Database) {
     assert_eq!(rows_after_collection(&store).await, 2);
     let hold = adopt(&store, &kept).await;
     drop(kept);
-    assert_eq!(rows_after_collection(&store).await, 1);
+    assert_eq!(rows_after_collection(&store).await, 2, "the hold, and the extent's own row");
     assert!(read(&store, hold, 0..LARGE).await.unwrap() == pattern(LARGE));
 }
 

@@ -25,13 +25,13 @@ fn flip_byte(file: &Path, find: impl Fn(&[u8]) -> usize) {
 async fn keys_content_and_versions_outlast_the_process() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("made/on/demand");
-    let database = Database::open(&path).unwrap();
+    let database = Database::open(&path, crate::CACHE_BYTES).unwrap();
     let hold = put(&store(&database), &pattern(100_000)).await;
     commit(&database, &[], &[("kept", Some("1"))]).await;
     let Outcome::Committed(last) = commit(&database, &[], &[("gone", None)]).await else { panic!() };
     drop(database);
 
-    let database = Database::open(&path).unwrap();
+    let database = Database::open(&path, crate::CACHE_BYTES).unwrap();
     assert_eq!(get(&database, "kept").await.unwrap().unwrap().value, "1");
     assert!(read(&store(&database), hold, 0..100_000).await.unwrap() == pattern(100_000));
     assert!(matches!(commit(&database, &[], &[("a", None)]).await, Outcome::Committed(next) if next > last));
@@ -40,32 +40,34 @@ async fn keys_content_and_versions_outlast_the_process() {
 #[test]
 fn a_folder_in_use_is_refused() {
     let folder = tempfile::tempdir().unwrap();
-    let _first = Database::open(folder.path()).unwrap();
-    assert!(matches!(Database::open(folder.path()), Err(OpenError::Locked(_))));
+    let _first = Database::open(folder.path(), crate::CACHE_BYTES).unwrap();
+    assert!(matches!(Database::open(folder.path(), crate::CACHE_BYTES), Err(OpenError::Locked(_))));
 }
 
 #[test]
 fn a_newer_format_is_refused_untouched() {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("format"), "999\n").unwrap();
-    assert!(matches!(Database::open(folder.path()), Err(OpenError::UnknownFormat { found, .. }) if found == "999"));
+    assert!(
+        matches!(Database::open(folder.path(), crate::CACHE_BYTES), Err(OpenError::UnknownFormat { found, .. }) if found == "999")
+    );
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
 }
 
 #[tokio::test]
 async fn an_upload_that_was_never_adopted_is_removed_after_a_restart() {
     let folder = tempfile::tempdir().unwrap();
-    upload(&store(&Database::open(folder.path()).unwrap()), &pattern(100_000)).await;
+    upload(&store(&Database::open(folder.path(), crate::CACHE_BYTES).unwrap()), &pattern(100_000)).await;
     assert_eq!(extent_files(folder.path()).len(), 1);
 
-    assert_eq!(rows_after_collection(&store(&Database::open(folder.path()).unwrap())).await, 0);
+    assert_eq!(rows_after_collection(&store(&Database::open(folder.path(), crate::CACHE_BYTES).unwrap())).await, 0);
     assert_eq!(extent_files(folder.path()).len(), 0);
 }
 
 #[tokio::test]
 async fn a_damaged_chunk_is_an_error_and_the_others_stay_readable() {
     let folder = tempfile::tempdir().unwrap();
-    let store = store(&Database::open(folder.path()).unwrap());
+    let store = store(&Database::open(folder.path(), crate::CACHE_BYTES).unwrap());
     let hold = put(&store, &pattern(100_000)).await;
     flip_byte(&extent_files(folder.path())[0], |_| 70_000);
     assert!(matches!(read(&store, hold, 0..100_000).await, Err(Error::Damaged(_))));
@@ -75,10 +77,15 @@ async fn a_damaged_chunk_is_an_error_and_the_others_stay_readable() {
 #[tokio::test]
 async fn a_damaged_record_is_an_error_that_names_it() {
     let folder = tempfile::tempdir().unwrap();
-    commit(&Database::open(folder.path()).unwrap(), &[], &[("hurt", Some("needle")), ("whole", Some("hay"))]).await;
+    commit(
+        &Database::open(folder.path(), crate::CACHE_BYTES).unwrap(),
+        &[],
+        &[("hurt", Some("needle")), ("whole", Some("hay"))],
+    )
+    .await;
     flip_byte(&folder.path().join("keys.sqlite"), |bytes| bytes.windows(6).position(|at| at == b"needle").unwrap());
 
-    let database = Database::open(folder.path()).unwrap();
+    let database = Database::open(folder.path(), crate::CACHE_BYTES).unwrap();
     assert!(matches!(get(&database, "hurt").await, Err(Error::Damaged(what)) if what.contains("hurt")));
     assert_eq!(get(&database, "whole").await.unwrap().unwrap().value, "hay");
 }

@@ -1,5 +1,6 @@
 //! One suite for every back end. A back end is done when it passes.
 
+mod cache;
 mod content;
 mod extents;
 mod folder;
@@ -9,6 +10,9 @@ mod transactions;
 use std::sync::Arc;
 
 use smalt_store::{Database, Env, Key, Store, SystemClock};
+
+/// Small enough that pages come and go all the time.
+const CACHE_BYTES: usize = 64 << 10;
 
 fn key(text: &str) -> Key {
     text.as_bytes().into()
@@ -37,7 +41,7 @@ macro_rules! on_every_back_end {
             $(#[tokio::test(flavor = "multi_thread")]
             async fn $case() {
                 let folder = tempfile::tempdir().unwrap();
-                super::$case(smalt_store::Database::open(folder.path()).unwrap()).await;
+                super::$case(smalt_store::Database::open(folder.path(), crate::CACHE_BYTES).unwrap()).await;
             })*
         }
     };

@@ -6,7 +6,7 @@ use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use base64::prelude::*;
 use serde::Deserialize;
 use smalt_rest::bearer::Tokens;
-use smalt_rest::{Account, Features, SigningKey};
+use smalt_rest::{Account, Features, Redundancy, SigningKey};
 
 use super::{OAuth, Options, read_text};
 use crate::error::Failure;
@@ -74,6 +74,23 @@ impl TryFrom<String> for Sku {
 }
 
 #[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "String")]
+struct Copies(Redundancy);
+
+impl TryFrom<String> for Copies {
+    type Error = String;
+
+    fn try_from(redundancy: String) -> Result<Self, String> {
+        match redundancy.trim().to_ascii_lowercase().as_str() {
+            "lrs" => Ok(Self(Redundancy::Local)),
+            "grs" => Ok(Self(Redundancy::Geo)),
+            "ra-grs" | "ragrs" | "ra_grs" => Ok(Self(Redundancy::ReadAccessGeo)),
+            _ => Err(format!("the redundancy `{redundancy}` must be `lrs`, `grs` or `ra-grs`")),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Deserialize)]
 #[serde(try_from = "i64")]
 struct Days(u32);
 
@@ -91,6 +108,7 @@ pub(super) struct AccountOptions {
     keys: Keys,
     #[serde(default)]
     sku: Sku,
+    redundancy: Option<Copies>,
     #[serde(default)]
     versioning: bool,
     blob_soft_delete_days: Option<Days>,
@@ -104,6 +122,7 @@ impl AccountOptions {
         Features {
             not_built: self.hierarchical_namespace.then_some("a hierarchical namespace"),
             premium: self.sku == Sku::Premium,
+            redundancy: self.redundancy.map(|copies| copies.0).unwrap_or_default(),
             versioning: self.versioning,
             blob_soft_delete_days: self.blob_soft_delete_days.map(|days| days.0),
             container_soft_delete_days: self.container_soft_delete_days.map(|days| days.0),

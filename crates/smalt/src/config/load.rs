@@ -89,6 +89,14 @@ impl Options {
             (self.cert.is_some() && !has_secret, "--cert needs --key if it is PEM, or --pwd if it is PFX"),
             (self.cert.is_none() && has_secret, "--key and --pwd need --cert"),
             (self.jwks.is_some() && self.oauth != Some(OAuth::Verify), "--jwks needs --oauth verify"),
+            (
+                self.secondary_of.is_some() && self.geo_secret.is_none(),
+                "--secondary-of needs the --geo-secret that the primary has",
+            ),
+            (
+                self.secondary_of.is_some() && self.geo_lag.is_some(),
+                "--geo-lag goes on the primary, and not with --secondary-of",
+            ),
         ];
         conflicts.into_iter().find(|(holds, _)| *holds).map_or(Ok(()), |(_, message)| Err(message.into()))
     }

@@ -1,23 +1,31 @@
 //! Settings. Each is a flag, a `SMALT_*` variable and a key of the configuration file, in that order of precedence.
 
 mod accounts;
+mod command;
 mod load;
 mod program;
+mod values;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use clap::{Parser, Subcommand, ValueEnum};
+use bytesize::ByteSize;
+use clap::Parser;
 use serde::Deserialize;
+use smalt_admin::Secret;
 
 use self::accounts::{AccountName, AccountOptions};
 pub(crate) use self::accounts::{DEVELOPMENT_ACCOUNT, DEVELOPMENT_KEY};
+pub(crate) use self::command::{Command, Control};
 pub(crate) use self::load::read_text;
 pub(crate) use self::program::Program;
+pub(crate) use self::values::{AdminUrl, OAuth};
+use self::values::{Lag, port, size};
 
 const LISTENING: &str = "Listening";
 const SECURITY: &str = "TLS and tokens";
+const GEO: &str = "Geo-replication";
 const AZURITE: &str = "Accepted for Azurite's sake, with no effect";
 
 /// Azure Storage on your own machine. With no options, it serves devstoreaccount1 on the usual ports.
@@ -38,6 +46,9 @@ pub struct Options {
     #[arg(long, alias = "inMemoryPersistence", value_name = "BOOL")]
     in_memory: Option<bool>,
 
+    /// The memory that each service may cache its data in, such as 64MiB [default: 32MiB]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    cache_size: Option<ByteSize>,
     /// Do not log each request
     #[arg(long, short, value_name = "BOOL")]
     silent: Option<bool>,
@@ -90,6 +101,32 @@ pub struct Options {
     #[arg(long, value_name = "SECONDS", help_heading = LISTENING)]
     table_keep_alive_timeout: Option<u32>,
 
+    /// The address for the admin API [default: 127.0.0.1]
+    #[arg(long, global = true, value_name = "HOST", help_heading = LISTENING)]
+    admin_host: Option<String>,
+    /// The port for the admin API; 0 picks a free one [default: 10003, or a free one if that is taken]
+    #[arg(long, global = true, value_name = "PORT", help_heading = LISTENING, value_parser = port)]
+    pub(crate) admin_port: Option<u16>,
+
+    /// Keep a real secondary, this far behind, such as 3s
+    #[arg(long, value_name = "TIME", help_heading = GEO)]
+    pub(crate) geo_lag: Option<Lag>,
+    /// Be the secondary of the Smalt whose admin API is at this URL
+    #[arg(long, value_name = "URL", help_heading = GEO)]
+    pub(crate) secondary_of: Option<AdminUrl>,
+    /// The secret that a primary and its follower share
+    #[arg(long, value_name = "SECRET", help_heading = GEO)]
+    pub(crate) geo_secret: Option<Secret>,
+    /// The name by which the other side reaches this one [default: the address that it sees]
+    #[arg(long, value_name = "HOST", help_heading = GEO)]
+    geo_host: Option<String>,
+    /// How far a secondary may fall behind before it must bootstrap again [default: 8GiB]
+    #[arg(long, value_name = "SIZE", help_heading = GEO, value_parser = size)]
+    geo_log_size: Option<ByteSize>,
+
+    /// The token that guards the admin API [default: one that is made here and kept with the data]
+    #[arg(long, global = true, value_name = "TOKEN", help_heading = SECURITY)]
+    pub(crate) admin_token: Option<Secret>,
     /// Serve HTTPS, with a certificate from an authority that is made here and kept with the data
     #[arg(long, value_name = "BOOL", help_heading = SECURITY)]
     pub(crate) tls: Option<bool>,
@@ -142,56 +179,6 @@ pub struct Options {
     accounts: BTreeMap<AccountName, AccountOptions>,
 }
 
-#[derive(Subcommand)]
-pub(crate) enum Command {
-    /// Print a bearer token that a server with the same accounts accepts under --oauth
-    Token {
-        /// The account that it is for [default: the first]
-        #[arg(long, value_name = "NAME")]
-        account: Option<String>,
-
-        /// The object id of its user
-        #[arg(long, value_name = "ID", default_value = "00000000-0000-0000-0000-000000000001")]
-        user: String,
-
-        /// How long it lasts, such as 90s or 12h
-        #[arg(long, value_name = "TIME", default_value = "1h", value_parser = duration)]
-        lifetime: Duration,
-    },
-
-    /// Copy the data of a stopped Azurite into --location
-    ImportAzurite {
-        /// Azurite's folder, which is only read
-        workspace: PathBuf,
-    },
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum, Deserialize)]
-#[serde(try_from = "String")]
-pub(crate) enum OAuth {
-    /// Check a token's issuer, audience and lifetime, but not its signature
-    Basic,
-    /// Check its signature too
-    Verify,
-}
-
-impl TryFrom<String> for OAuth {
-    type Error = &'static str;
-
-    fn try_from(level: String) -> Result<Self, Self::Error> {
-        Self::from_str(level.trim(), true).map_err(|_| "oauth must be `basic` or `verify`")
-    }
-}
-
-fn port(text: &str) -> Result<u16, &'static str> {
-    text.trim().parse().map_err(|_| "a port is a number from 0 to 65535")
-}
-
-pub(crate) fn duration(text: &str) -> Result<Duration, &'static str> {
-    let parsed = text.trim().to_ascii_lowercase().parse::<jiff::SignedDuration>().ok();
-    parsed.and_then(|parsed| parsed.try_into().ok()).ok_or("a time is a number with a unit, such as 500ms, 3s or 2h")
-}
-
 /// Where and how a service listens.
 pub(crate) struct Listening<'a> {
     pub(crate) host: &'a str,
@@ -210,6 +197,26 @@ impl Options {
         Some(self.location()?.join(format!("{}.smalt", name.to_ascii_lowercase())))
     }
 
+    pub(crate) fn cache_bytes(&self) -> usize {
+        self.cache_size.map_or(32 << 20, |size| size.0.try_into().unwrap_or(usize::MAX))
+    }
+
+    pub(crate) fn geo_log_bytes(&self) -> u64 {
+        self.geo_log_size.map_or(8 << 30, |size| size.0)
+    }
+
+    pub(crate) fn geo_host(&self) -> Option<&str> {
+        self.geo_host.as_deref().map(values::host)
+    }
+
+    /// Under Azurite's names, a port that Azurite does not have is opened only if something needs it.
+    pub(crate) fn has_admin(&self) -> bool {
+        self.program == Program::Smalt
+            || self.admin_port.is_some()
+            || self.geo_lag.is_some()
+            || self.geo_secret.is_some()
+    }
+
     pub(crate) fn logs_requests(&self) -> bool {
         self.silent != Some(true)
     }
@@ -218,9 +225,10 @@ impl Options {
         let (host, port, keep_alive) = match service {
             "Blob" => (&self.blob_host, self.blob_port.unwrap_or(10000), self.blob_keep_alive_timeout),
             "Queue" => (&self.queue_host, self.queue_port.unwrap_or(10001), self.queue_keep_alive_timeout),
+            "Admin" => (&self.admin_host, self.admin_port.unwrap_or(10003), None),
             _ => (&self.table_host, self.table_port.unwrap_or(10002), self.table_keep_alive_timeout),
         };
-        let host = host.as_deref().map_or("127.0.0.1", |host| host.trim().trim_matches(['[', ']']));
+        let host = host.as_deref().map_or("127.0.0.1", values::host);
         Listening { host, port, keep_alive: Duration::from_secs(keep_alive.unwrap_or(0).into()) }
     }
 }

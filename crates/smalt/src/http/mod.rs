@@ -1,4 +1,4 @@
-//! HTTP/1.1 in front of an endpoint: connections, and hyper's types to and from Smalt's.
+//! HTTP/1.1 in front of an endpoint or the admin API: connections, and hyper's types to and from Smalt's.
 
 mod access_log;
 mod spelling;
@@ -18,6 +18,7 @@ use hyper::header::{CONTENT_LENGTH, EXPECT, HeaderValue, SERVER};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
+use smalt_admin::Admin;
 use smalt_rest::{Body, Deadline, Endpoint, Payload, Peer, Request};
 use smalt_store::Env;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -51,8 +52,23 @@ const STOP_TIME: Duration = Duration::from_secs(30);
 type Frames = BoxStream<'static, io::Result<Frame<Bytes>>>;
 type Reply = hyper::Response<Either<Full<Bytes>, StreamBody<Frames>>>;
 
+/// What a port serves.
+pub(crate) enum Target {
+    Service(Arc<Endpoint>),
+    Admin(Admin),
+}
+
+impl Target {
+    pub(crate) fn name(&self) -> &'static str {
+        match self {
+            Self::Service(endpoint) => endpoint.service().name,
+            Self::Admin(_) => "Admin",
+        }
+    }
+}
+
 pub(crate) struct Front {
-    endpoint: Arc<Endpoint>,
+    target: Target,
     env: Arc<Env>,
     spellings: Spellings,
     server_name: HeaderValue,
@@ -63,16 +79,16 @@ pub(crate) struct Front {
 
 impl Front {
     pub(crate) async fn new(
-        endpoint: Arc<Endpoint>,
+        target: Target,
         env: Arc<Env>,
         options: &Options,
         tls: Option<TlsAcceptor>,
         log: Option<Arc<AccessLog>>,
     ) -> Arc<Self> {
-        let service = endpoint.service().name;
+        let service = target.name();
         let server_name = options.program.server_name(service).try_into().expect("the name is ASCII");
         let idle_time = options.listening(service).keep_alive.max(HEADER_TIME);
-        Arc::new(Self { endpoint, env, spellings: Spellings::new().await, server_name, idle_time, tls, log })
+        Arc::new(Self { target, env, spellings: Spellings::new().await, server_name, idle_time, tls, log })
     }
 
     pub(crate) async fn listen(self: Arc<Self>, listener: TcpListener, mut stopping: watch::Receiver<bool>) {
@@ -141,7 +157,8 @@ impl Front {
 
     async fn exchange(&self, request: hyper::Request<Incoming>, peer: Peer, cut: &Arc<Notify>) -> Reply {
         let (head, incoming) = request.into_parts();
-        let logged = self.log.as_ref().map(|log| (log, access_log::begin(peer.client, self.env.clock.real(), &head)));
+        let log = self.log.as_ref().filter(|_| head.uri.path() != smalt_geo::LINK_PATH);
+        let logged = log.map(|log| (log, access_log::begin(peer.client, self.env.clock.real(), &head)));
         // A client that waits for leave to send its body has none on the way, unless that was given.
         let may_be_sending = !incoming.is_end_stream() && !head.headers.contains_key(EXPECT);
         let spellings = spelling::of_metadata(&head.headers, head.extensions).await;
@@ -149,7 +166,10 @@ impl Front {
         request.spellings = spellings;
         let body = Arc::new(Body::new(incoming.into_data_stream().map_err(io::Error::other).boxed()));
 
-        let response = self.endpoint.serve(request, body.clone()).await;
+        let response = match &self.target {
+            Target::Service(endpoint) => endpoint.serve(request, body.clone()).await,
+            Target::Admin(admin) => Box::pin(admin.serve(request, body.clone())).await,
+        };
         if may_be_sending && !body.has_ended() {
             tokio::spawn(timeout(DRAIN_TIME, drain(body)));
         }

@@ -7,13 +7,15 @@ use std::sync::Arc;
 
 use p12_keystore::{KeyStore, Pkcs12ImportPolicy};
 use smalt_rest::Account;
+use smalt_rest::client::crypto_provider;
 use smalt_store::Time;
 use tempfile::TempDir;
 use tokio_rustls::TlsAcceptor;
+use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, PrivatePkcs8KeyDer};
-use tokio_rustls::rustls::{self, ServerConfig};
 
+pub(crate) use self::authority::CERTIFICATE;
 use crate::config::{Options, read_text};
 use crate::error::Failure;
 
@@ -40,12 +42,12 @@ impl Tls {
                 };
                 let issued = authority::issue(&folder, authority::names(options, accounts), now);
                 let file = issued.map_err(|error| Failure::file(&folder, error))?;
-                authority = Some(folder.join(authority::CERTIFICATE));
+                authority = Some(folder.join(CERTIFICATE));
                 from_pem(&file, &file)?
             }
             (None, _) => return Ok(None),
         };
-        let config = ServerConfig::builder_with_provider(provider())
+        let config = ServerConfig::builder_with_provider(crypto_provider())
             .with_safe_default_protocol_versions()
             .and_then(|config| config.with_no_client_auth().with_single_cert(chain, key))
             .map_err(|error| {
@@ -53,11 +55,6 @@ impl Tls {
             })?;
         Ok(Some(Self { acceptor: Arc::new(config).into(), authority, _scratch: scratch }))
     }
-}
-
-#[expect(deprecated, reason = "ring lacks only post-quantum key exchange, and builds anywhere in seconds")]
-pub(crate) fn provider() -> Arc<rustls::crypto::CryptoProvider> {
-    rustls::crypto::ring::default_provider().into()
 }
 
 pub(crate) fn certificates(file: &Path) -> Result<Vec<CertificateDer<'static>>, Failure> {

@@ -166,15 +166,17 @@ async fn the_secondary_reads_refuses_writes_and_alone_has_stats() {
         }
     }
 
-    // Older libraries sign the primary's path.
+    // Some clients sign the primary's path.
     let signature = sign(KEY, &format!("{}\n/test/test/?comp=stats", smalt.date_in(0)));
-    smalt
-        .table(STATS)
-        .root("/test-secondary")
-        .anonymous()
-        .header("Authorization", format!("SharedKeyLite test:{signature}"))
-        .await
-        .is(200);
+    for root in ["/test-secondary", "/test-secondary/test"] {
+        smalt
+            .table(STATS)
+            .root(root)
+            .anonymous()
+            .header("Authorization", format!("SharedKeyLite test:{signature}"))
+            .await
+            .is(200);
+    }
 }
 
 #[tokio::test]

@@ -4,6 +4,7 @@ mod auth;
 mod blob;
 mod common;
 mod compatibility;
+mod geo;
 mod harness;
 mod queue;
 mod table;

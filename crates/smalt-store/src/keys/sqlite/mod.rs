@@ -1,6 +1,8 @@
-//! Keys in SQLite: one writer thread that groups commits, and a pool of readers.
+//! Keys in SQLite: one writer thread that groups commits, a pool of readers, and an exact cache.
 
+mod cache;
 mod reader;
+mod snapshot;
 mod writer;
 
 use std::path::Path;
@@ -10,6 +12,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use rusqlite::Connection;
 
+use self::cache::Cache;
 use self::reader::Readers;
 use self::writer::Writer;
 use super::{Commit, Found, KeyStore, Outcome, Read};
@@ -29,11 +32,12 @@ pub(crate) struct SqliteKeys {
 }
 
 impl SqliteKeys {
-    pub(crate) fn open(folder: Arc<Folder>) -> Result<Self> {
+    pub(crate) fn open(folder: Arc<Folder>, cache_bytes: usize) -> Result<Self> {
         let path = folder.path().join(FILE);
-        let writer = Writer::start(path.clone())?;
+        let cache = Arc::new(Cache::new(cache_bytes));
+        let writer = Writer::start(path.clone(), cache.clone())?;
         folder.sync()?;
-        Ok(Self { readers: Arc::new(Readers::new(path)), writer, _folder: folder })
+        Ok(Self { readers: Arc::new(Readers::new(path, cache)), writer, _folder: folder })
     }
 }
 
@@ -57,6 +61,11 @@ fn connect(path: &Path) -> Result<Connection> {
 fn run(connection: &Connection, statement: &str) -> Result<()> {
     connection.prepare_cached(statement)?.execute([])?;
     Ok(())
+}
+
+fn last_version(connection: &Connection) -> Result<crate::Version> {
+    let mut statement = connection.prepare_cached("SELECT version FROM last_commit")?;
+    Ok(statement.query_one([], |row| row.get::<_, i64>(0))?.cast_unsigned())
 }
 
 /// SQLite has no checksums of its own. This one covers the key too, so a value found under the wrong key fails it.

@@ -1,26 +1,27 @@
 //! The single writer. Commits that arrive while it syncs share the next transaction, and so the next sync; a lone
 //! commit waits for nobody.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use bytes::Bytes;
-use rusqlite::{Connection, OptionalExtension, params};
+use rusqlite::{Connection, params};
 use tokio::sync::oneshot;
 
-use super::reader::get;
-use super::{checksum, connect, run};
-use crate::keys::{Commit, Outcome, sum};
-use crate::{Error, Result};
+use super::cache::Cache;
+use super::snapshot::Snapshot;
+use super::{checksum, connect, last_version, run};
+use crate::keys::group::Group;
+use crate::{Commit, Error, Outcome, Result};
 
-/// A group takes no more commits once it holds this many writes.
-const GROUP_WRITES: usize = 4096;
-
+/// A group takes no more commits once it holds this much.
+const GROUP_BYTES: usize = 4 << 20;
+/// The write-ahead log is folded into the database once it has this many pages.
+const CHECKPOINT_PAGES: i64 = 4096;
 /// Readers that overlap can keep SQLite from ever starting its log anew. Past this size the writer waits for them.
-const LOG_BYTES: u64 = 128 << 20;
-
+const LOG_PAGES: i64 = 8 * CHECKPOINT_PAGES;
 /// After this long without a commit, free pages go back to the file system.
 const IDLE: Duration = Duration::from_millis(500);
 const VACUUM_PAGES: i64 = 256;
@@ -31,7 +32,7 @@ const SETTINGS: &str = "
     PRAGMA synchronous = FULL;
     PRAGMA fullfsync = ON;
     PRAGMA cache_size = -16384;
-    PRAGMA wal_autocheckpoint = 4096;
+    PRAGMA wal_autocheckpoint = 0;
     PRAGMA journal_size_limit = 33554432;";
 
 const SCHEMA: &str = "
@@ -54,11 +55,11 @@ pub(super) struct Writer {
 }
 
 impl Writer {
-    pub(super) fn start(path: PathBuf) -> Result<Self> {
-        let connection = open(&path)?;
-        connection.execute_batch(SCHEMA)?;
+    pub(super) fn start(path: PathBuf, cache: Arc<Cache>) -> Result<Self> {
+        let mut worker = Worker { path, cache, connection: None };
+        worker.connection = Some(worker.open()?);
         let (sender, jobs) = mpsc::channel();
-        let worker = Worker { path, connection: Some(connection) };
+
         let thread = std::thread::Builder::new().name("smalt-writer".into()).spawn(move || worker.serve(&jobs))?;
         Ok(Self { running: Some((sender, thread)) })
     }
@@ -82,14 +83,9 @@ impl Drop for Writer {
     }
 }
 
-fn open(path: &Path) -> Result<Connection> {
-    let connection = connect(path)?;
-    connection.execute_batch(SETTINGS)?;
-    Ok(connection)
-}
-
 struct Worker {
     path: PathBuf,
+    cache: Arc<Cache>,
     /// `None` after a failure: what the connection believes about the disk is not trusted again.
     connection: Option<Connection>,
 }
@@ -104,7 +100,10 @@ impl Worker {
                     tidy_after = Some(IDLE);
                 }
                 Err(RecvTimeoutError::Timeout) => {
-                    tidy_after = self.with_connection(vacuum_step).unwrap_or(false).then_some(Duration::ZERO);
+                    tidy_after = self
+                        .with_connection(|connection, _| vacuum_step(connection))
+                        .unwrap_or(false)
+                        .then_some(Duration::ZERO);
                 }
                 Err(RecvTimeoutError::Disconnected) => return,
             }
@@ -112,75 +111,86 @@ impl Worker {
     }
 
     fn commit_group(&mut self, first: Job, jobs: &Receiver<Job>) {
-        let mut writes = first.0.writes.len();
+        let mut bytes = size(&first.0);
         let mut group = vec![first];
-        while writes < GROUP_WRITES
+        while bytes < GROUP_BYTES
             && let Ok(job) = jobs.try_recv()
         {
-            writes += job.0.writes.len();
+            bytes += size(&job.0);
             group.push(job);
         }
         let (commits, replies): (Vec<_>, Vec<_>) = group.into_iter().unzip();
         // A reply that cannot be sent means that the caller has gone, which changes nothing.
-        match self.with_connection(|connection| transact(connection, commits)) {
+        match self.with_connection(|connection, cache| transact(connection, cache, commits)) {
             Ok(outcomes) => {
                 replies.into_iter().zip(outcomes).for_each(|(reply, outcome)| drop(reply.send(Ok(outcome))))
             }
             Err(error) => replies.into_iter().for_each(|reply| drop(reply.send(Err(error.clone())))),
         }
-        if self.path.with_extension("sqlite-wal").metadata().is_ok_and(|log| log.len() > LOG_BYTES) {
-            self.with_connection(|connection| Ok(connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)).ok();
-        }
+        self.with_connection(|connection, _| checkpoint_if_due(connection)).ok();
     }
 
-    fn with_connection<T>(&mut self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+    fn open(&self) -> Result<Connection> {
+        let connection = connect(&self.path)?;
+        connection.execute_batch(SETTINGS)?;
+        connection.execute_batch(SCHEMA)?;
+        self.cache.restart(Some(last_version(&connection)?));
+        Ok(connection)
+    }
+
+    fn with_connection<T>(&mut self, work: impl FnOnce(&Connection, &Cache) -> Result<T>) -> Result<T> {
         let attempt = || {
-            let connection = self.connection.take().map_or_else(|| open(&self.path), Ok)?;
-            let done = work(&connection)?;
+            let connection = self.connection.take().map_or_else(|| self.open(), Ok)?;
+            let done = work(&connection, &self.cache)?;
             self.connection = Some(connection);
             Ok(done)
         };
-        attempt().inspect_err(|error| tracing::error!("cannot write to {}: {error}", self.path.display()))
+        attempt().inspect_err(|error| {
+            tracing::error!("cannot write to {}: {error}", self.path.display());
+            self.cache.restart(None);
+        })
     }
 }
 
-fn transact(connection: &Connection, commits: Vec<Commit>) -> Result<Vec<Outcome>> {
+/// Roughly what a commit costs to write, in bytes.
+fn size(commit: &Commit) -> usize {
+    commit.writes.iter().map(|(key, value)| 256 + key.len() + value.as_ref().map_or(0, |value| value.len())).sum()
+}
+
+fn transact(connection: &Connection, cache: &Cache, commits: Vec<Commit>) -> Result<Vec<Outcome>> {
     run(connection, "BEGIN IMMEDIATE")?;
-    let mut version: i64 =
-        connection.prepare_cached("SELECT version FROM last_commit")?.query_one([], |row| row.get(0))?;
-    let mut outcomes = Vec::with_capacity(commits.len());
-    for commit in commits {
-        version += 1;
-        outcomes.push(apply(connection, commit, version)?);
-    }
-    connection.prepare_cached("UPDATE last_commit SET version = ?1")?.execute([version])?;
-    run(connection, "COMMIT")?;
-    Ok(outcomes)
-}
+    let snapshot = Snapshot::of(connection, cache)?;
+    let mut group = Group::after(snapshot.version, |key| snapshot.get(key));
+    let outcomes = commits.into_iter().map(|commit| group.add(commit)).collect::<Result<_>>()?;
+    let (version, changes) = group.finish()?;
 
-fn apply(connection: &Connection, commit: Commit, version: i64) -> Result<Outcome> {
-    let mut check = connection.prepare_cached("SELECT version FROM kv WHERE k = ?1")?;
-    for (key, expected) in commit.checks {
-        if check.query_row([&*key], |row| row.get(0)).optional()?.map(i64::cast_unsigned) != expected {
-            return Ok(Outcome::Conflict(key));
-        }
-    }
     let mut put = connection.prepare_cached(
         "INSERT INTO kv (k, version, sum, v) VALUES (?1, ?2, ?3, ?4)
          ON CONFLICT (k) DO UPDATE SET version = ?2, sum = ?3, v = ?4",
     )?;
     let mut delete = connection.prepare_cached("DELETE FROM kv WHERE k = ?1")?;
-    let mut write = |key: &[u8], value: Option<Bytes>| match value {
-        Some(value) => put.execute(params![key, version, checksum(key, &value), &*value]),
-        None => delete.execute([key]),
-    };
-    for (key, value) in commit.writes {
-        write(&key, value)?;
+    for (key, entry) in &changes {
+        match entry {
+            Some(entry) => {
+                put.execute(params![&**key, entry.version.cast_signed(), checksum(key, &entry.value), &*entry.value])?
+            }
+            None => delete.execute([&**key])?,
+        };
     }
-    for (key, amount) in commit.additions {
-        write(&key, sum(get(connection, &key)?.as_ref().map(|entry| &*entry.value), amount))?;
+    connection.prepare_cached("UPDATE last_commit SET version = ?1")?.execute([version.cast_signed()])?;
+    run(connection, "COMMIT")?;
+    cache.publish(version, &changes);
+    Ok(outcomes)
+}
+
+/// SQLite would do this within `COMMIT`, and so keep the replies waiting.
+fn checkpoint_if_due(connection: &Connection) -> Result<()> {
+    let pages: i64 = connection.prepare_cached("PRAGMA wal_checkpoint(NOOP)")?.query_one([], |row| row.get(1))?;
+    match pages {
+        ..CHECKPOINT_PAGES => Ok(()),
+        CHECKPOINT_PAGES..LOG_PAGES => Ok(connection.execute_batch("PRAGMA wal_checkpoint(PASSIVE)")?),
+        LOG_PAGES.. => Ok(connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?),
     }
-    Ok(Outcome::Committed(version.cast_unsigned()))
 }
 
 /// Gives some free pages back, few enough that a commit does not wait long. Returns whether there are more.

@@ -25,6 +25,11 @@ impl TestClock {
         self.worked.send_modify(|worked| *worked += Duration::from_secs(seconds));
     }
 
+    /// Sets the wall clock back, as an operator might.
+    pub fn step_back(&self, seconds: u64) {
+        self.elapsed.send_modify(|elapsed| *elapsed -= Duration::from_secs(seconds));
+    }
+
     /// Makes the server slow: this much passes whenever it looks at the monotonic clock.
     pub fn tick_per_reading(&self, millis: u64) {
         self.millis_per_reading.store(millis, SeqCst);

@@ -17,6 +17,7 @@ pub use self::request::{Request, encode, sign};
 
 pub const KEY: &str = "Eby8vdM02xNOcqFlqUwJPLlmEtlCDXJ1OUzFT50uSRZ6IFsuFq2UVErCz4I6tq/K1SZFPTOtr/KBHBeksoGMGw==";
 pub const OTHER_KEY: &str = "b3RoZXIga2V5";
+pub const ADMIN_TOKEN: &str = "admin token";
 pub const VERSION: &str = "2026-10-06";
 
 /// Serves the accounts `test`, whose settings the test chooses, and `other`.
@@ -47,10 +48,24 @@ impl TestServer {
             .await
     }
 
+    /// A second server, whose clock is a second ahead.
+    pub async fn secondary_of(primary: &Self, secret: &str) -> Self {
+        let settings =
+            format!("in_memory = true\ngeo_secret = {secret:?}\nsecondary_of = 'http://{}'", primary.address("Admin"));
+        let clock = Arc::<TestClock>::default();
+        clock.advance(1);
+        Self::launch(config(&settings, ""), None, clock).await
+    }
+
     async fn launch(config: String, folder: Option<TempDir>, clock: Arc<TestClock>) -> Self {
         // A seed that is used twice on one store would give the same ids again.
         let env = Env::seeded(clock.clone(), clock.real().0.cast_unsigned());
         Self { server: Server::start(&toml::from_str(&config).unwrap(), env).await.unwrap(), clock, config, folder }
+    }
+
+    /// Restarts with one text of the configuration file in place of another.
+    pub async fn restart_with(self, old: &str, new: &str) -> Self {
+        Self { config: self.config.replace(old, new), ..self }.restart().await
     }
 
     pub async fn restart(self) -> Self {
@@ -66,7 +81,12 @@ impl TestServer {
 
     /// How many files hold blob content.
     pub fn extent_files(&self) -> usize {
-        let folders = std::fs::read_dir(self.folder.as_ref().unwrap().path().join("blob.smalt/extents")).unwrap();
+        self.extent_files_in("blob")
+    }
+
+    pub fn extent_files_in(&self, database: &str) -> usize {
+        let folders =
+            std::fs::read_dir(self.folder.as_ref().unwrap().path().join(format!("{database}.smalt/extents"))).unwrap();
         folders.map(|folder| std::fs::read_dir(folder.unwrap().path()).unwrap().count()).sum()
     }
 
@@ -76,7 +96,8 @@ impl TestServer {
     }
 
     pub fn address(&self, service: &str) -> SocketAddr {
-        self.server.addresses().find(|(name, _)| *name == service).unwrap().1
+        let admin = self.server.admin_address().map(|address| ("Admin", address));
+        self.server.addresses().chain(admin).find(|(name, _)| *name == service).unwrap().1
     }
 
     /// A request such as `"PUT /docs/a?comp=lease"`, to the account `test`.
@@ -90,6 +111,10 @@ impl TestServer {
 
     pub fn table(&self, line: &str) -> Request {
         Request::new(self, "Table", line).header("Accept", "application/json;odata=minimalmetadata")
+    }
+
+    pub fn admin(&self, line: &str) -> Request {
+        Request::new(self, "Admin", line).root("").bearer(ADMIN_TOKEN)
     }
 
     /// The time this many seconds from now, in ISO 8601.
@@ -106,7 +131,7 @@ impl TestServer {
 
 fn config(settings: &str, account: &str) -> String {
     format!(
-        "silent = true\nblob_port = 0\nqueue_port = 0\ntable_port = 0\n{settings}\n\
+        "silent = true\nblob_port = 0\nqueue_port = 0\ntable_port = 0\nadmin_port = 0\nadmin_token = {ADMIN_TOKEN:?}\n{settings}\n\
          [accounts.test]\nkeys = [{KEY:?}]\n{account}\n[accounts.other]\nkeys = [{OTHER_KEY:?}]"
     )
 }

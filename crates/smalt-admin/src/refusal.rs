@@ -1,0 +1,46 @@
+use std::fmt::Display;
+
+use http::StatusCode;
+use smalt_rest::Response;
+
+/// An error of the admin API, sent as `{"error": "..."}`.
+pub(crate) struct Refusal {
+    status: StatusCode,
+    message: String,
+}
+
+impl Refusal {
+    pub(crate) fn new(status: StatusCode, message: impl Display) -> Self {
+        Self { status, message: message.to_string() }
+    }
+
+    pub(crate) fn unauthorized(message: &str) -> Self {
+        Self::new(StatusCode::UNAUTHORIZED, message)
+    }
+
+    pub(crate) fn malformed(problem: impl Display) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, format_args!("the body is not valid: {problem}"))
+    }
+
+    pub(crate) fn no_route() -> Self {
+        Self::new(StatusCode::NOT_FOUND, "the admin API has nothing for this method and path")
+    }
+
+    pub(crate) fn into_response(self) -> Response {
+        let challenge = (self.status == StatusCode::UNAUTHORIZED).then_some("Bearer");
+        crate::json(self.status, &serde_json::json!({ "error": self.message })).optional("www-authenticate", challenge)
+    }
+}
+
+impl From<smalt_geo::Error> for Refusal {
+    fn from(error: smalt_geo::Error) -> Self {
+        use smalt_geo::Error::{Diverged, Refused, Store, TimedOut, Unreachable};
+        let status = match error {
+            Refused(_) | Diverged => StatusCode::CONFLICT,
+            Unreachable(..) => StatusCode::BAD_GATEWAY,
+            TimedOut => StatusCode::GATEWAY_TIMEOUT,
+            Store(_) => StatusCode::INTERNAL_SERVER_ERROR,
+        };
+        Self::new(status, error)
+    }
+}

@@ -1,0 +1,148 @@
+//! Changes of role.
+//!
+//! Each failover raises the epoch, and a replica acts on a higher epoch in any card that it sees. So a change needs
+//! only one commit on one side, and the other side completes it whenever the two next speak.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use smalt_store::Time;
+use smalt_store::replication::Step;
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::standing::{Role, Standing};
+use crate::wire::Card;
+use crate::{Error, REJOIN, Replica, Result, refused};
+
+/// How long a planned failover may keep writes out.
+pub(crate) const DRAIN_TIME: Duration = Duration::from_secs(60);
+/// How long a start or an unplanned failover waits for the other side.
+const GREETING_TIME: Duration = Duration::from_secs(2);
+const SEEK_INTERVAL: Duration = Duration::from_secs(1);
+
+impl Replica {
+    /// Draws the consequences of what the other side has become.
+    pub(crate) async fn meet(self: &Arc<Self>, card: &Card) -> Result<()> {
+        let other = &card.standing;
+        let is_newer = |own: &Standing| other.family == own.family && other.epoch > own.epoch;
+        if !is_newer(&self.standing()) {
+            return Ok(());
+        }
+        let change = self.change().await?;
+        let own = Standing { peer: card.address.clone(), ..change.standing.clone() };
+        match (own.role(), other.role()) {
+            _ if !is_newer(&own) => Ok(()),
+            (Role::Primary, Role::Primary) => {
+                tracing::warn!(
+                    "{} is fenced, as another primary has taken over; to follow that one, run: {REJOIN}",
+                    self.service
+                );
+                change.commit(own.turned(Role::Fenced, other.epoch), Step::default().log(None)).await
+            }
+            // The primary has handed over.
+            (Role::Secondary, Role::Secondary) if own.is_whole() && own.position == other.position => {
+                self.database.trim_log(u64::MAX, Bytes::new()).await?;
+                self.source.lock().restart();
+                self.note(Ok(()));
+                let next = Standing { follower: other.id, ..own.turned(Role::Primary, other.epoch) };
+                change.commit(next, Step::default().log(own.position)).await
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Exchanges cards with the other side, if it can be reached soon.
+    pub async fn greet(self: &Arc<Self>) {
+        if self.role() == Role::Primary || self.link.own_address().is_none() {
+            timeout(GREETING_TIME, self.ask(None)).await.ok();
+        }
+    }
+
+    /// Keeps greeting another side that does not call: it may have taken over, or not know that this one has.
+    pub(crate) async fn seek_peer(self: &Arc<Self>) {
+        loop {
+            sleep(SEEK_INTERVAL).await;
+            if self.source.lock().in_touch().is_some() {
+                self.note(Ok(()));
+            } else if self.standing().family != 0 {
+                self.note(self.ask(None).await.and_then(|answer| match answer.card.standing.role() {
+                    Role::Fenced => Err(refused(format_args!(
+                        "the old primary is fenced; to make it the secondary, run on it: {REJOIN}"
+                    ))),
+                    _ => Ok(()),
+                }));
+            }
+        }
+    }
+
+    pub(crate) async fn drain(self: &Arc<Self>) -> Result<()> {
+        // As a secondary, this side will have to call the other.
+        self.ask(None).await?;
+        self.source.lock().drain_ends = Some(Instant::now() + DRAIN_TIME);
+        if !self.standing().is_draining {
+            self.heartbeat.beat().await?;
+        }
+        self.set_draining(true).await
+    }
+
+    pub(crate) async fn set_draining(self: &Arc<Self>, is_draining: bool) -> Result<()> {
+        let change = self.change().await?;
+        let own = change.standing.clone();
+        if own.role() == Role::Primary {
+            change.commit(Standing { is_draining, ..own }, Step::default()).await
+        } else {
+            Ok(())
+        }
+    }
+
+    pub(crate) async fn hand_over(self: &Arc<Self>) -> Result<()> {
+        let change = self.change().await?;
+        let (own, report) = (change.standing.clone(), self.report().await?);
+        if !own.is_draining || report.reached != Some(report.head) {
+            return Err(Error::TimedOut);
+        }
+        let next = Standing { position: self.database.log_head().await?, ..own.turned(Role::Secondary, own.epoch + 1) };
+        self.database.trim_log(u64::MAX, Bytes::new()).await?;
+        change.commit(next, Step::default().log(None)).await
+    }
+
+    /// Whether it holds a state that a primary once had.
+    pub(crate) fn can_take_over(&self) -> bool {
+        self.standing().is_whole() || self.role() == Role::Fenced && self.link.own_address().is_some()
+    }
+
+    /// Becomes the primary as it is. Returns the time before which no acknowledged write is missing.
+    pub(crate) async fn take_over(self: &Arc<Self>) -> Result<Option<Time>> {
+        let change = self.change().await?;
+        if !self.can_take_over() {
+            return Err(no_whole_copy());
+        }
+        let (next, last_sync) = (change.standing.turned(Role::Primary, change.standing.epoch + 1), self.last_sync());
+        self.source.lock().restart();
+        change.commit(next, Step::default()).await?;
+        self.note(Ok(()));
+        Ok(last_sync)
+    }
+
+    pub(crate) fn has_diverged(&self) -> bool {
+        self.role() == Role::Fenced || matches!(*self.problem.lock(), Some(Error::Diverged))
+    }
+
+    /// Gives up its data, which is erased once a primary has agreed to be copied.
+    pub(crate) async fn rejoin(self: &Arc<Self>) -> Result<()> {
+        let change = self.change().await?;
+        if !self.has_diverged() {
+            return Ok(());
+        }
+        self.database.trim_log(u64::MAX, Bytes::new()).await?;
+        let next = change.standing.blank();
+        change.commit(next, Step::default()).await?;
+        self.note(Ok(()));
+        Ok(())
+    }
+}
+
+pub(crate) fn no_whole_copy() -> Error {
+    refused("the secondary has no whole copy to fail over to")
+}

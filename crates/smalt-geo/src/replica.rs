@@ -1,0 +1,229 @@
+//! One copy of a service's database, and the one way in which its standing changes.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use smalt_rest::Side;
+use smalt_rest::side::Status;
+use smalt_store::replication::Step;
+use smalt_store::{Database, Env, Time};
+use tokio::sync::{OwnedMutexGuard, watch};
+
+use crate::follow::Following;
+use crate::heartbeat::Heartbeat;
+use crate::source::Source;
+use crate::standing::{Address, Role, Standing, would_overwrite};
+use crate::wire::{Answer, Ask, Card, Question, Verdict};
+use crate::{Error, Link, Result};
+
+#[derive(Clone)]
+pub struct Settings {
+    pub lag: Duration,
+    /// How far the log reaches back for a follower that is behind, content included.
+    pub log_bytes: u64,
+    pub env: Arc<Env>,
+}
+
+pub struct Replica {
+    pub(crate) service: &'static str,
+    pub(crate) database: Database,
+    pub(crate) heartbeat: Heartbeat,
+    pub(crate) link: Link,
+    pub(crate) settings: Settings,
+    pub(crate) source: Mutex<Source>,
+    pub(crate) following: Mutex<Following>,
+    /// What went wrong last, until something goes right.
+    pub(crate) problem: Mutex<Option<Error>>,
+    /// As stored, with the heartbeat of a whole secondary.
+    stored: watch::Sender<(Standing, Option<Time>)>,
+    side: watch::Sender<Side>,
+    changing: Arc<tokio::sync::Mutex<()>>,
+}
+
+/// The right to change a replica's standing.
+pub(crate) struct Change {
+    pub(crate) standing: Standing,
+    replica: Arc<Replica>,
+    _turn: OwnedMutexGuard<()>,
+}
+
+impl Change {
+    /// Stores the next standing along with a step. Once begun, it ends even if the caller has gone.
+    pub(crate) async fn commit(self, next: Standing, mut step: Step) -> Result<()> {
+        if next.is_read_only() != self.standing.is_read_only() {
+            step = step.read_only(next.is_read_only());
+        }
+        let commit = tokio::spawn(async move {
+            let change = self;
+            let taken = change.replica.database.take(step.note(&next)).await;
+            change.replica.load().await?;
+            Ok(taken?)
+        });
+        commit.await.map_err(smalt_store::Error::from)?
+    }
+}
+
+impl Replica {
+    pub async fn open(service: &'static str, database: Database, link: Link, settings: Settings) -> Result<Arc<Self>> {
+        let replica = Arc::new(Self {
+            service,
+            heartbeat: Heartbeat(database.store("", settings.env.clone())),
+            database,
+            link,
+            source: Mutex::new(Source::new(settings.lag)),
+            settings,
+            following: Mutex::default(),
+            problem: Mutex::default(),
+            stored: watch::Sender::default(),
+            side: watch::Sender::new(Side::Fenced),
+            changing: Arc::default(),
+        });
+        let change = replica.change().await?;
+        let id = if change.standing.id == 0 { replica.random() } else { change.standing.id };
+        // A planned failover that was cut short before the hand-over is off.
+        let next = Standing { id, is_draining: false, ..change.standing.clone() };
+        change.commit(next, Step::default()).await?;
+        Ok(replica)
+    }
+
+    /// Names the other side, and makes a database that is new its secondary. A role that a failover gave stays.
+    pub async fn follow(self: &Arc<Self>, peer: Option<Address>) -> Result<()> {
+        let change = self.change().await?;
+        let next = Standing { peer, ..change.standing.clone() };
+        let is_new = next.family == 0 && self.database.is_empty().await?;
+        change.commit(if is_new { next.blank() } else { next }, Step::default()).await?;
+        self.greet().await;
+        match self.standing() {
+            standing if standing.role() == Role::Primary && standing.epoch == 0 && standing.peer.is_some() => {
+                Err(would_overwrite())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The database, and what it is to requests from moment to moment.
+    pub fn site(&self) -> (Database, watch::Receiver<Side>) {
+        (self.database.clone(), self.side.subscribe())
+    }
+
+    /// Does the work of whichever role it has, for ever.
+    pub async fn run(self: Arc<Self>) {
+        let mut stored = self.stored.subscribe();
+        loop {
+            let role = self.role();
+            let work = async {
+                match role {
+                    Role::Primary => drop(tokio::join!(self.tend_log(), self.seek_peer())),
+                    Role::Secondary => self.keep_following().await,
+                    Role::Fenced => std::future::pending().await,
+                }
+            };
+            tokio::select! {
+                () = work => {}
+                _ = stored.wait_for(|(standing, _)| standing.role() != role) => {}
+            }
+        }
+    }
+
+    pub(crate) fn standing(&self) -> Standing {
+        self.stored.borrow().0.clone()
+    }
+
+    pub(crate) fn role(&self) -> Role {
+        self.stored.borrow().0.role()
+    }
+
+    pub(crate) fn last_sync(&self) -> Option<Time> {
+        self.stored.borrow().1
+    }
+
+    /// Never zero.
+    pub(crate) fn random(&self) -> u64 {
+        self.settings.env.random().max(1)
+    }
+
+    /// The standing is read anew, because a commit that failed may have happened.
+    pub(crate) async fn change(self: &Arc<Self>) -> Result<Change> {
+        let turn = self.changing.clone().lock_owned().await;
+        self.load().await?;
+        Ok(Change { standing: self.standing(), replica: self.clone(), _turn: turn })
+    }
+
+    async fn load(&self) -> Result<()> {
+        let standing = Standing::of(&self.database).await?;
+        let last_sync = if standing.is_whole() { self.heartbeat.last().await? } else { None };
+        self.stored.send_replace((standing, last_sync));
+        self.publish();
+        Ok(())
+    }
+
+    /// Tells requests what they are talking to.
+    pub(crate) fn publish(&self) {
+        self.side.send_modify(|side| {
+            let (standing, last_sync) = &*self.stored.borrow();
+            let following = self.following.lock();
+            let is_flowing = following.report.as_ref().is_some_and(|report| !report.is_paused);
+            *side = match standing.role() {
+                Role::Primary => {
+                    let peer = standing.peer.as_ref().filter(|_| standing.follower != 0);
+                    Side::Primary { follower: peer.map(|peer| peer.url(peer.service_port).into()) }
+                }
+                Role::Secondary => Side::Secondary {
+                    status: status(is_flowing, *last_sync),
+                    last_sync: *last_sync,
+                    copy: following.copies,
+                },
+                Role::Fenced => Side::Fenced,
+            };
+        });
+    }
+
+    /// Keeps an outcome for the overview, and logs a problem once.
+    pub(crate) fn note(&self, outcome: Result<()>) {
+        let (problem, mut last) = (outcome.err(), self.problem.lock());
+        if let Some(problem) = &problem
+            && last.as_ref().is_none_or(|last| last.to_string() != problem.to_string())
+        {
+            tracing::warn!("{} replication: {problem}", self.service);
+        }
+        *last = problem;
+    }
+
+    pub(crate) fn card(&self) -> Card {
+        let turn = self.following.lock().report.as_ref().map(|report| report.turn);
+        let (standing, last_sync) = self.stored.borrow().clone();
+        Card { standing, address: self.link.own_address().cloned(), last_sync: last_sync.map(|time| time.0), turn }
+    }
+
+    /// Asks the other side. A refusal is an error.
+    pub(crate) async fn ask(self: &Arc<Self>, question: Option<Question>) -> Result<Answer> {
+        let card = self.card();
+        let peer = card.standing.peer.clone();
+        let answer = self.link.send(peer, Ask { card, service: self.service.into(), question }).await?;
+        self.meet(&answer.card).await?;
+        if answer.verdict() == Verdict::Refused { Err(Error::Refused(answer.reason)) } else { Ok(answer) }
+    }
+
+    /// Answers the other side.
+    pub(crate) async fn answer(self: &Arc<Self>, ask: Ask) -> Answer {
+        let answer = async {
+            self.meet(&ask.card).await?;
+            match ask.question {
+                Some(question) => self.serve(&ask.card, question).await,
+                None => Ok(Answer::default()),
+            }
+        };
+        let answer =
+            answer.await.unwrap_or_else(|error| Answer { reason: error.to_string(), ..Verdict::Refused.into() });
+        Answer { card: self.card(), ..answer }
+    }
+}
+
+pub(crate) fn status(is_flowing: bool, last_sync: Option<Time>) -> Status {
+    match last_sync {
+        _ if !is_flowing => Status::Unavailable,
+        Some(_) => Status::Live,
+        None => Status::Bootstrap,
+    }
+}

@@ -1,0 +1,113 @@
+//! Copying a database's rows, and applying rows or changes to another, extents first.
+
+use std::ops::Range;
+
+use bytes::Bytes;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use prost::Message;
+
+use super::{BATCH_BYTES, Batch, Change, LOCAL, Step};
+use crate::content::extent_rows;
+use crate::key::AFTER_ALL;
+use crate::{Content, Database, Error, ExtentId, Key, Read, Result, Visitor};
+
+/// Extents that are fetched side by side.
+const FETCHES: usize = 4;
+/// Rows in one part of a copy, and extents.
+const ROWS: usize = 10_000;
+const EXTENTS: usize = 64;
+
+/// Gathers rows as changes.
+#[derive(Default)]
+struct Rows {
+    batch: Batch,
+    bytes: usize,
+    extents: usize,
+    next: Option<Key>,
+}
+
+impl Visitor for Rows {
+    fn visit(&mut self, key: &[u8], value: &[u8]) -> Result<crate::Step> {
+        if self.bytes >= BATCH_BYTES || self.batch.changes.len() == ROWS || self.extents == EXTENTS {
+            self.next = Some(key.into());
+            return Ok(crate::Step::Stop);
+        }
+        self.bytes += key.len() + value.len();
+        self.extents += usize::from(extent_rows::id_in(key).is_some());
+        self.batch
+            .changes
+            .push(Change { key: Bytes::copy_from_slice(key), value: Some(Bytes::copy_from_slice(value)) });
+        Ok(crate::Step::Next)
+    }
+}
+
+impl Database {
+    async fn rows_from(&self, start: &[u8]) -> Result<Rows> {
+        let start = Key::from(start).max(Key::from(LOCAL).after_prefix());
+        Ok(self.keys.scan(Vec::new(), vec![start..AFTER_ALL.into()], Rows::default()).await?.1)
+    }
+
+    pub async fn is_empty(&self) -> Result<bool> {
+        Ok(self.rows_from(&[]).await?.batch.changes.is_empty())
+    }
+
+    /// The first rows from a key on as an encoded batch, and the key at which the rest begin.
+    ///
+    /// The parts of a copy come from different snapshots. They become one state once the log has been applied on top,
+    /// from before the first was read until after the last.
+    pub async fn copy_from(&self, start: &[u8]) -> Result<(Bytes, Option<Key>)> {
+        let rows = self.rows_from(start).await?;
+        Ok((rows.batch.encode_to_vec().into(), rows.next))
+    }
+
+    /// Removes everything but the local keys.
+    pub async fn erase(&self) -> Result<()> {
+        loop {
+            let rows = self.rows_from(&[]).await?;
+            self.take(Step(rows.batch.changes.iter().map(|change| (Key::from(&*change.key), None)).collect())).await?;
+            if rows.next.is_none() {
+                return self.extents.clear().await;
+            }
+        }
+    }
+
+    /// Brings the extents in line with a batch, and returns the step that applies it. `fetch` reads from the
+    /// primary's extents.
+    ///
+    /// An extent whose row the batch deletes can go first, because the primary collects only what is dead here too.
+    pub async fn prepare<E, F>(&self, batch: Bytes, fetch: impl Fn(ExtentId, Range<u64>) -> F) -> Result<Step, E>
+    where
+        E: From<Error>,
+        F: Future<Output = Result<Bytes, E>>,
+    {
+        let changes = Batch::decode(batch).map_err(Error::from)?.changes;
+        let mut writes = Vec::from_iter(changes.into_iter().map(|change| (Key::from(&*change.key), change.value)));
+        let (mut named, mut dead) = (Vec::new(), Vec::new());
+        for (key, value) in &writes {
+            match (extent_rows::id_in(key), value) {
+                _ if key.starts_with(LOCAL) || **key >= *AFTER_ALL => return Err(Error::damaged_record(key).into()),
+                (Some(_), Some(content)) => {
+                    named.push((key.clone(), Content::decode(&**content).map_err(Error::from)?))
+                }
+                (Some(id), None) => dead.push(id),
+                (None, _) => {}
+            }
+        }
+        let keys = named.iter().map(|(key, _)| key.clone()).collect();
+        let mut stored = self.keys.read(Read { keys, scan: None }).await?.entries.into_iter();
+        named.retain(|_| stored.next().flatten().is_none());
+
+        if !named.is_empty() {
+            let claims = named.iter().map(|(key, content)| extent_rows::claim(key, *content));
+            writes.extend(claims.clone().map(|(key, _)| (key, None)));
+            self.take(Step(claims.map(|(key, hold)| (key, Some(hold))).collect())).await?;
+            self.extents.delete(named.iter().map(|(_, content)| content.id()).collect()).await?;
+            let copies = stream::iter(named).map(|(_, content)| extent_rows::copy(self, content, &fetch));
+            copies.buffer_unordered(FETCHES).try_collect::<()>().await?;
+        }
+        if !dead.is_empty() {
+            self.extents.delete(dead).await?;
+        }
+        Ok(Step(writes))
+    }
+}

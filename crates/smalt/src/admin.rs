@@ -1,0 +1,135 @@
+//! The admin API's token and URL, which are kept with the data, and the commands that call it.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+use smalt_admin::Secret;
+use smalt_geo::{Address, Overview, ServiceOverview};
+use smalt_rest::client::{Client, system_authorities};
+use smalt_store::Env;
+
+use crate::config::{AdminUrl, Control, Options, read_text};
+use crate::error::Failure;
+use crate::{secret, tls};
+
+const REPLY_BYTES: usize = 1 << 20;
+
+fn file(options: &Options, name: &str) -> Option<PathBuf> {
+    Some(options.folder("admin")?.join(name))
+}
+
+/// The token that a server asks for.
+pub(crate) fn token(options: &Options, env: &Env) -> Result<Secret, Failure> {
+    let new = || format!("{:016x}{:016x}\n", env.random(), env.random());
+    match (&options.admin_token, file(options, "token")) {
+        (Some(token), _) => Ok(token.clone()),
+        (None, Some(file)) => {
+            let text = secret::read_or_make(&file, || Ok(new())).map_err(|error| Failure::file(&file, error))?;
+            text.parse().map_err(|problem| Failure::file(&file, problem))
+        }
+        (None, None) => Ok(new().parse::<Secret>()?),
+    }
+}
+
+/// An address at which a listener can be reached from its own machine.
+pub(crate) fn reachable(mut address: SocketAddr) -> SocketAddr {
+    if address.ip().is_unspecified() {
+        address.set_ip(Ipv4Addr::LOCALHOST.into());
+    }
+    address
+}
+
+/// Leaves word of where the admin API is, for commands that are given the same `--location`.
+pub(crate) fn announce(options: &Options, url: &str) -> Result<(), Failure> {
+    let Some(file) = file(options, "url") else { return Ok(()) };
+    let write =
+        std::fs::create_dir_all(file.with_file_name("")).and_then(|()| std::fs::write(&file, format!("{url}\n")));
+    write.map_err(|error| Failure::file(&file, error))
+}
+
+fn find(options: &Options) -> Result<Address, Failure> {
+    let kept = file(options, "url").filter(|file| file.exists()).map(|file| read_text(&file)).transpose()?;
+    let kept = kept.map(|url| url.parse::<AdminUrl>()).transpose()?.map(|url| url.0);
+    let secure = kept.as_ref().map_or(options.tls == Some(true) || options.cert.is_some(), |kept| kept.secure);
+    let listening = options.listening("Admin");
+    let asked = Address { secure, host: listening.host.into(), admin_port: listening.port.into(), service_port: 0 };
+    Ok(kept.filter(|_| options.admin_port.is_none_or(|port| port == 0)).unwrap_or(asked))
+}
+
+async fn call(
+    options: &Options,
+    url: Option<&AdminUrl>,
+    method: &str,
+    path: &str,
+    body: Value,
+) -> Result<Value, Failure> {
+    let address = url.map_or_else(|| find(options), |url| Ok(url.0.clone()))?;
+    let token = match (&options.admin_token, file(options, "token").filter(|file| file.exists())) {
+        (Some(token), _) => token.clone(),
+        (None, Some(file)) => read_text(&file)?.parse::<Secret>()?,
+        (None, None) => return Err("no admin token is known; give the server's --location, or --admin-token".into()),
+    };
+    let mut authorities = if address.secure { system_authorities() } else { Vec::new() };
+    if let Some(own) = options.folder("tls").map(|folder| folder.join(tls::CERTIFICATE)).filter(|file| file.exists()) {
+        authorities.extend(tls::certificates(&own)?);
+    }
+    let (client, origin) = (Client::trusting(authorities), address.url(address.admin_port));
+    let reply =
+        client.call(method, &format!("{origin}{path}"), token.reveal(), body.to_string().into(), REPLY_BYTES).await;
+    let reply = reply.map_err(|cause| format!("cannot reach the admin API at {origin}: {cause}"))?;
+    let answer: Value =
+        serde_json::from_slice(reply.body()).map_err(|_| format!("{origin} is not Smalt's admin API"))?;
+    match reply.status().as_u16() {
+        200 => Ok(answer),
+        401 => Err(format!("{origin} has another admin token; give the server's --location, or --admin-token").into()),
+        _ => Err(answer["error"].as_str().unwrap_or("the admin API refused").into()),
+    }
+}
+
+/// `smalt geo`. Returns the lines to print.
+pub(crate) async fn geo(
+    options: &Options,
+    url: Option<&AdminUrl>,
+    control: &Control,
+    as_json: bool,
+) -> Result<Vec<String>, Failure> {
+    let (method, path, body) = match control {
+        Control::Status => ("GET", "/geo", json!({})),
+        Control::Pause => ("POST", "/geo/pause", json!({})),
+        Control::Resume => ("POST", "/geo/resume", json!({})),
+        Control::Lag { time } => ("POST", "/geo/lag", json!({ "lag": time })),
+        Control::Wait { timeout } => ("POST", "/geo/wait", json!({ "timeout": timeout })),
+        Control::Failover { unplanned } => ("POST", "/geo/failover", json!({ "unplanned": unplanned })),
+        Control::Rejoin { discard_diverged_data } => {
+            ("POST", "/geo/rejoin", json!({ "discardDivergedData": discard_diverged_data }))
+        }
+    };
+    let answer = call(options, url, method, path, body).await?;
+    if as_json {
+        return Ok(vec![format!("{answer:#}")]);
+    }
+    let overview: Overview = serde_json::from_value(answer).map_err(|error| error.to_string())?;
+    let mut lines =
+        Vec::from_iter(overview.services.iter().map(|(name, service)| format!("{name:5}  {}", describe(service))));
+    if let Some(time) = overview.last_sync_time {
+        lines.push(format!(
+            "LastSyncTime was {time}: writes acknowledged before it are here, and later ones may be lost."
+        ));
+    }
+    Ok(lines)
+}
+
+fn describe(service: &ServiceOverview) -> String {
+    let parts = [
+        Some(format!("{:?}", service.role).to_lowercase()),
+        Some(service.status.name().to_owned()),
+        service.paused.then(|| "paused".to_owned()),
+        service.last_sync_time.as_ref().map(|time| format!("LastSyncTime {time}")),
+        Some(format!("lag {}s", service.lag_seconds)),
+        service.behind_bytes.map(|bytes| format!("{} behind", bytesize::ByteSize(bytes))),
+        service.peer.as_ref().map(|peer| format!("paired with {peer}")),
+        service.problem.clone(),
+    ];
+    Vec::from_iter(parts.into_iter().flatten()).join(", ")
+}

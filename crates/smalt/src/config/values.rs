@@ -1,0 +1,85 @@
+//! The values of settings, as people type them.
+
+use std::str::FromStr;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use clap::ValueEnum;
+use serde::Deserialize;
+use smalt_geo::Address;
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) enum OAuth {
+    /// Check a token's issuer, audience and lifetime, but not its signature
+    Basic,
+    /// Check its signature too
+    Verify,
+}
+
+impl TryFrom<String> for OAuth {
+    type Error = &'static str;
+
+    fn try_from(level: String) -> Result<Self, Self::Error> {
+        Self::from_str(level.trim(), true).map_err(|_| "oauth must be `basic` or `verify`")
+    }
+}
+
+pub(super) fn port(text: &str) -> Result<u16, &'static str> {
+    text.trim().parse().map_err(|_| "a port is a number from 0 to 65535")
+}
+
+pub(super) fn host(text: &str) -> &str {
+    text.trim().trim_matches(['[', ']'])
+}
+
+pub(super) fn size(text: &str) -> Result<ByteSize, &'static str> {
+    text.trim().parse().map_err(|_| "a size is a number with a unit, such as 64MiB or 2GiB")
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct Lag(pub(crate) Duration);
+
+impl FromStr for Lag {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        smalt_admin::lag(text).map(Self)
+    }
+}
+
+impl TryFrom<String> for Lag {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse()
+    }
+}
+
+/// The URL of an admin API.
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct AdminUrl(pub(crate) Address);
+
+impl FromStr for AdminUrl {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let address = |url: http::Uri| {
+            let secure = url.scheme_str().filter(|scheme| ["http", "https"].contains(scheme))? == "https";
+            let admin_port = url.port_u16().filter(|_| url.path() == "/")?.into();
+            Some(Address { secure, host: host(url.host()?).into(), admin_port, service_port: 0 })
+        };
+        let address = text.trim().to_ascii_lowercase().parse().ok().and_then(address);
+        address.map(Self).ok_or("give the URL of an admin port, with no path, such as http://127.0.0.1:10003")
+    }
+}
+
+impl TryFrom<String> for AdminUrl {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse()
+    }
+}
