@@ -46,8 +46,8 @@ enum Benchmark {
     },
     /// The same requests on ten and a hundred times the data
     Growth {
-        /// The number of entities at the last of three steps; there are a tenth as many blobs and messages
-        #[arg(long, default_value_t = 10_000_000)]
+        /// The number of entities at the last of three steps, at least five million; there are a tenth as many blobs and messages
+        #[arg(long, default_value_t = 10_000_000, value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(5_000_000..))]
         entities: usize,
         /// Where to write the plot, as SVG
         #[arg(long)]

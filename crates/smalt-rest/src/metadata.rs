@@ -3,7 +3,6 @@
 use http::HeaderName;
 use prost::Message;
 
-use crate::request::text;
 use crate::xml::Xml;
 use crate::{Code, Request, Response, Result};
 
@@ -28,13 +27,12 @@ pub struct Pair {
 
 impl Metadata {
     pub fn read(request: &Request) -> Result<Self> {
-        let mut pairs = Vec::new();
-        for header in request.headers.keys().filter(|header| header.as_str().starts_with(PREFIX)) {
-            let spelled = request.spellings.iter().find(|spelled| spelled.eq_ignore_ascii_case(header.as_str()));
-            let name = &spelled.map_or(header.as_str(), String::as_str)[PREFIX.len()..];
-            let values: Vec<_> = request.headers.get_all(header).iter().map(text).collect();
-            Code::InvalidMetadata.unless(values.len() == 1)?;
-            pairs.push(Pair { name: name.to_owned(), value: values[0].to_owned() });
+        let mut pairs = Vec::<Pair>::new();
+        for (header, value) in request.headers.starting_with(PREFIX) {
+            let spelled = request.spellings.iter().find(|spelled| spelled.eq_ignore_ascii_case(header));
+            let name = &spelled.map_or(header, String::as_str)[PREFIX.len()..];
+            Code::InvalidMetadata.unless(pairs.iter().all(|earlier| earlier.name != name))?;
+            pairs.push(Pair { name: name.to_owned(), value: value.to_owned() });
         }
         Self::new(pairs)
     }
@@ -81,7 +79,7 @@ impl Response {
             if name.as_str() != spelling {
                 self.spellings.push(spelling);
             }
-            self = self.named(name, pair.value.clone());
+            self = self.named(name, &pair.value);
         }
         self
     }

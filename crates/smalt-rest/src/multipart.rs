@@ -1,12 +1,10 @@
 //! `multipart/mixed` bodies that carry HTTP messages, as batches do. Lines may end in CRLF or in LF.
 
-use std::io::Write;
-
 use bytes::Bytes;
-use http::{HeaderMap, HeaderName, HeaderValue, Method, Uri};
+use http::{HeaderName, HeaderValue, Method, Uri};
 use memchr::memmem;
 
-use crate::{Code, Error, Payload, Peer, Request, Response, Result};
+use crate::{Code, Error, Headers, Payload, Peer, Request, Response, Result};
 
 /// Of one part, or of the request in it.
 const HEADERS: usize = 64;
@@ -25,7 +23,7 @@ pub fn boundary(content_type: &str) -> Option<&str> {
 }
 
 pub struct Part {
-    pub headers: HeaderMap,
+    pub headers: Headers,
     pub content: Bytes,
 }
 
@@ -58,27 +56,27 @@ fn first_line(bytes: &[u8]) -> (&[u8], &[u8]) {
 }
 
 /// Headers up to a blank line or the end, and what follows them.
-fn read_headers(mut bytes: &[u8]) -> Result<(HeaderMap, &[u8])> {
-    let mut headers = HeaderMap::new();
+fn read_headers(mut bytes: &[u8]) -> Result<(Headers, &[u8])> {
+    let mut headers = Headers::default();
     loop {
         let (line, rest) = first_line(bytes);
         if line.trim_ascii().is_empty() {
             return Ok((headers, rest));
         }
-        let header = memchr::memchr(b':', line).filter(|_| headers.len() < HEADERS).and_then(|colon| {
+        let header = memchr::memchr(b':', line).filter(|_| headers.count() < HEADERS).and_then(|colon| {
             HeaderName::from_bytes(&line[..colon])
                 .ok()
                 .zip(HeaderValue::from_bytes(line[colon + 1..].trim_ascii()).ok())
         });
         let (name, value) = header.ok_or_else(|| malformed("a part has a bad header, or more than 64"))?;
-        headers.append(name, value);
+        headers.push(name, value);
         bytes = rest;
     }
 }
 
 impl Part {
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.get(name)?.to_str().ok()
+        self.headers.get(name)
     }
 
     /// The request that this part carries, and its body.
@@ -118,34 +116,35 @@ impl Writer {
         format!("multipart/mixed; boundary={}", self.boundary)
     }
 
-    fn line(&mut self, line: std::fmt::Arguments) {
-        write!(self.body, "{line}\r\n").expect("writing to memory");
+    fn line(&mut self, parts: &[&[u8]]) {
+        parts.iter().for_each(|part| self.body.extend_from_slice(part));
+        self.body.extend_from_slice(b"\r\n");
     }
 
-    fn begin_part(&mut self, headers: &[(&str, &str)]) {
-        self.body.extend([b"--", self.boundary.as_bytes(), b"\r\n"].concat());
+    fn begin_part(&mut self, content_type: &str, headers: &[(&str, &str)]) {
+        self.body.extend_from_slice(b"--");
+        self.body.extend_from_slice(self.boundary.as_bytes());
+        self.line(&[b"\r\nContent-Type: ", content_type.as_bytes()]);
         for (name, value) in headers {
-            self.line(format_args!("{name}: {value}"));
+            self.line(&[name.as_bytes(), b": ", value.as_bytes()]);
         }
-        self.line(format_args!(""));
+        self.line(&[]);
     }
 
     /// Adds a part with these headers of its own, besides its type, that carries a response.
     pub fn response(&mut self, headers: &[(&str, &str)], response: &Response) {
-        self.begin_part(&[&[("Content-Type", "application/http")], headers].concat());
-        self.line(format_args!("HTTP/1.1 {}", response.status));
+        self.begin_part("application/http", headers);
+        let (status, reason) = (response.status.as_str(), response.status.canonical_reason().unwrap_or_default());
+        self.line(&[b"HTTP/1.1 ", status.as_bytes(), b" ", reason.as_bytes()]);
         for (name, value) in &response.headers {
-            self.line(format_args!("{}: {}", response.spelling(name), String::from_utf8_lossy(value.as_bytes())));
+            self.line(&[response.spelling(name).as_bytes(), b": ", value.as_bytes()]);
         }
-        self.line(format_args!(""));
-        if let Payload::Whole(body) = &response.payload {
-            self.body.extend_from_slice(body);
-        }
-        self.line(format_args!(""));
+        self.line(&[]);
+        self.line(&[if let Payload::Whole(body) = &response.payload { body } else { b"" }]);
     }
 
     pub fn nest(&mut self, inner: Self) {
-        self.begin_part(&[("Content-Type", &inner.content_type())]);
+        self.begin_part(&inner.content_type(), &[]);
         self.body.extend(inner.end());
     }
 

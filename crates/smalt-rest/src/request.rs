@@ -5,11 +5,11 @@ use std::str::FromStr;
 use bytes::{Bytes, BytesMut};
 use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream, Fuse};
-use http::{HeaderMap, HeaderValue, Method, Uri};
+use http::{Method, Uri};
 use smalt_store::Time;
 use tokio::sync::Mutex;
 
-use crate::{Code, Error, Result, time};
+use crate::{Code, Error, Headers, Result, time};
 
 /// The connection that a request came over.
 #[derive(Debug, Clone, Copy)]
@@ -25,7 +25,7 @@ pub struct Peer {
 pub struct Request {
     pub method: Method,
     pub uri: Uri,
-    pub headers: HeaderMap,
+    pub headers: Headers,
     /// Header names as the client spelled them, where that matters; see [`crate::metadata`].
     pub spellings: Vec<String>,
     pub peer: Peer,
@@ -34,16 +34,11 @@ pub struct Request {
 }
 
 impl Request {
-    pub fn new(method: Method, uri: Uri, mut headers: HeaderMap, peer: Peer) -> Self {
-        // Python and Node send header values in Latin-1, and sign them in UTF-8.
-        for value in headers.values_mut().filter(|value| str::from_utf8(value.as_bytes()).is_err()) {
-            let text: String = value.as_bytes().iter().copied().map(char::from).collect();
-            *value = HeaderValue::try_from(text).expect("no control character was added");
-        }
+    pub fn new(method: Method, uri: Uri, headers: impl Into<Headers>, peer: Peer) -> Self {
         let parameters = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes())
             .map(|(name, value)| (name.to_ascii_lowercase(), value.into_owned()))
             .collect();
-        Self { method, uri, headers, spellings: Vec::new(), peer, parameters }
+        Self { method, uri, headers: headers.into(), spellings: Vec::new(), peer, parameters }
     }
 
     /// The host and port that the client addressed.
@@ -52,8 +47,9 @@ impl Request {
     }
 
     /// A header's value. An empty one counts as absent, as in Azure.
+    #[inline]
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.get(name).map(text).filter(|value| !value.is_empty())
+        self.headers.get(name).filter(|value| !value.is_empty())
     }
 
     pub fn has(&self, header: &str) -> bool {
@@ -105,11 +101,6 @@ impl Request {
     }
 }
 
-/// A header value of a [`Request`], all of which are UTF-8.
-pub(crate) fn text(value: &HeaderValue) -> &str {
-    str::from_utf8(value.as_bytes()).unwrap_or_default()
-}
-
 /// A request's body, as it arrives.
 pub struct Body(Mutex<Fuse<BoxStream<'static, std::io::Result<Bytes>>>>);
 
@@ -124,15 +115,20 @@ impl Body {
 
     /// All of it, up to a limit. `moved` hears the length of each part.
     pub async fn gather(&self, limit: u64, moved: impl Fn(usize)) -> Result<Bytes> {
-        let mut body = BytesMut::new();
+        let (mut first, mut joined) = (Bytes::new(), BytesMut::new());
         while let Some(chunk) = self.next().await? {
             moved(chunk.len());
-            if (body.len() + chunk.len()) as u64 > limit {
+            if (first.len() + joined.len() + chunk.len()) as u64 > limit {
                 return Err(Error::too_large(limit));
             }
-            body.extend_from_slice(&chunk);
+            // Most bodies come in one part, which needs no copy.
+            if first.is_empty() && joined.is_empty() {
+                first = chunk;
+            } else {
+                joined.extend([std::mem::take(&mut first), chunk]);
+            }
         }
-        Ok(body.freeze())
+        Ok(if joined.is_empty() { first } else { joined.freeze() })
     }
 
     pub async fn next(&self) -> Result<Option<Bytes>> {

@@ -1,7 +1,7 @@
-use std::fmt::Display;
+use std::fmt::{Display, Write};
 use std::sync::Arc;
 
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
 use futures_util::stream::BoxStream;
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 
@@ -49,6 +49,8 @@ pub struct Response {
     /// Header names with capitals, beyond [`SPELLINGS`].
     pub spellings: Vec<String>,
     pub payload: Payload,
+    /// Where header values are written, so that they share one allocation.
+    values: BytesMut,
 }
 
 pub enum Payload {
@@ -61,7 +63,8 @@ impl Response {
     pub fn new(status: StatusCode) -> Self {
         Self {
             status,
-            headers: HeaderMap::with_capacity(16),
+            headers: HeaderMap::with_capacity(24),
+            values: BytesMut::with_capacity(512),
             spellings: Vec::new(),
             payload: Payload::Whole(Bytes::new()),
         }
@@ -91,7 +94,7 @@ impl Response {
     /// Sets a header, named in lower case.
     #[must_use]
     pub fn header(self, name: &'static str, value: impl Display) -> Self {
-        self.named(HeaderName::from_static(name), value.to_string())
+        self.named(HeaderName::from_static(name), &value)
     }
 
     /// Sets a header only if there is a value.
@@ -104,12 +107,14 @@ impl Response {
     }
 
     /// Control characters, which a header cannot carry, become spaces.
-    pub(crate) fn named(mut self, name: HeaderName, mut value: String) -> Self {
-        let is_forbidden = |character: char| character.is_ascii_control() && character != '\t';
-        if value.contains(is_forbidden) {
-            value = value.replace(is_forbidden, " ");
+    pub(crate) fn named(mut self, name: HeaderName, value: &dyn Display) -> Self {
+        write!(self.values, "{value}").expect("writing to memory");
+        let is_control = |byte: u8| byte.is_ascii_control() & (byte != b'\t');
+        if self.values.iter().fold(false, |found, &byte| found | is_control(byte)) {
+            self.values.iter_mut().filter(|byte| is_control(**byte)).for_each(|byte| *byte = b' ');
         }
-        self.headers.insert(name, HeaderValue::try_from(value).expect("it has no control characters"));
+        let value = HeaderValue::from_maybe_shared(self.values.split().freeze());
+        self.headers.insert(name, value.expect("it has no control characters"));
         self
     }
 

@@ -1,6 +1,7 @@
 //! Times as the protocol writes them.
 
 use std::fmt;
+use std::ops::Range;
 use std::time::{Duration, UNIX_EPOCH};
 
 use jiff::civil::{self, DateTime};
@@ -10,6 +11,7 @@ use smalt_store::Time;
 
 const EPOCH: DateTime = civil::datetime(1970, 1, 1, 0, 0, 0, 0);
 
+const DAY_SECONDS: i64 = 24 * 60 * 60;
 /// 1601-01-01, where Windows and so Azure begin to count.
 pub const EARLIEST: Time = Time(-11_644_473_600 * Time::TICKS_PER_SECOND);
 
@@ -28,7 +30,8 @@ pub fn parse_iso(text: &str) -> Option<Time> {
 /// Reads the date of an HTTP header. Like Azure, it does not insist on the weekday or on two digits for the day.
 pub fn parse_http(text: &str) -> Option<Time> {
     let parser = jiff::fmt::rfc2822::DateTimeParser::new().relaxed_weekday(true);
-    let seconds = parser.parse_timestamp(text.replace("UTC", "GMT")).ok()?.as_second();
+    let renamed = text.strip_suffix("UTC").map(|time| format!("{time}GMT"));
+    let seconds = parser.parse_timestamp(renamed.as_deref().unwrap_or(text)).ok()?.as_second();
     Some(Time(seconds * Time::TICKS_PER_SECOND))
 }
 
@@ -38,29 +41,49 @@ pub fn http(time: Time) -> impl fmt::Display {
     httpdate::HttpDate::from(UNIX_EPOCH + Duration::from_secs(seconds))
 }
 
-/// Writes a time in ISO 8601.
+/// A time in ISO 8601. A page of entities has thousands, so this puts the digits in place itself.
 pub struct Iso {
-    time: Time,
-    keep_zeros: bool,
+    text: [u8; 28],
+    length: usize,
 }
 
 impl Iso {
     /// With all seven digits of the fraction.
     pub fn full(time: Time) -> Self {
-        Self { time, keep_zeros: true }
+        let date = EPOCH.date().saturating_add(SignedDuration::from_hours(time.seconds().div_euclid(DAY_SECONDS) * 24));
+        let second = time.seconds().rem_euclid(DAY_SECONDS) as u32;
+        let mut text = *b"0000-00-00T00:00:00.0000000Z";
+        let mut put = |digits: Range<usize>, mut number: u32| {
+            for digit in text[digits].iter_mut().rev() {
+                (*digit, number) = (b'0' + (number % 10) as u8, number / 10);
+            }
+        };
+        put(0..4, date.year().max(0) as u32);
+        put(5..7, date.month() as u32);
+        put(8..10, date.day() as u32);
+        put(11..13, second / 3600);
+        put(14..16, second / 60 % 60);
+        put(17..19, second % 60);
+        put(20..27, time.0.rem_euclid(Time::TICKS_PER_SECOND) as u32);
+        Self { text, length: text.len() }
     }
 
     /// Without the fraction's trailing zeros.
     pub fn short(time: Time) -> Self {
-        Self { time, keep_zeros: false }
+        let mut text = Self::full(time).text;
+        let end = text[20..27].iter().rposition(|&digit| digit != b'0').map_or(19, |last| 21 + last);
+        text[end] = b'Z';
+        Self { text, length: end + 1 }
+    }
+
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.text[..self.length]
     }
 }
 
 impl fmt::Display for Iso {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let nanoseconds = self.time.0.rem_euclid(Time::TICKS_PER_SECOND) as i32 * 100;
-        let time = EPOCH.saturating_add(SignedDuration::new(self.time.seconds(), nanoseconds));
-        if self.keep_zeros { write!(formatter, "{time:.7}Z") } else { write!(formatter, "{time}Z") }
+        formatter.write_str(str::from_utf8(self.as_bytes()).map_err(|_| fmt::Error)?)
     }
 }
 

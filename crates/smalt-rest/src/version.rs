@@ -33,6 +33,6 @@ impl FromStr for Version {
 
 impl fmt::Display for Version {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&String::from_utf8_lossy(&self.0))
+        formatter.write_str(str::from_utf8(&self.0).map_err(|_| fmt::Error)?)
     }
 }

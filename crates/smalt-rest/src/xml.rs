@@ -30,10 +30,18 @@ fn invalid(reason: &dyn Display) -> Error {
 }
 
 pub fn check_characters(text: &str) -> Result<()> {
+    if is_plain(text) {
+        return Ok(());
+    }
     match text.chars().find(|&character| !is_allowed(character)) {
         Some(character) => Err(invalid(&format_args!("XML does not allow U+{:04X}", u32::from(character)))),
         None => Ok(()),
     }
+}
+
+/// Whether a text can stand anywhere as it is. With no early exit, this looks at many bytes at a time.
+fn is_plain(text: &str) -> bool {
+    !text.bytes().fold(false, |found, byte| found | matches!(byte, ..b' ' | b'"' | b'&' | b'<' | b'>' | 0xEF))
 }
 
 /// Whether XML 1.0 can carry this character at all.
@@ -48,7 +56,7 @@ pub struct Xml(String);
 
 impl Xml {
     pub fn document(root: &str, attributes: Attributes, content: impl FnOnce(&mut Self)) -> Self {
-        let mut xml = Self(PROLOGUE.to_owned());
+        let mut xml = Self(String::with_capacity(1024) + PROLOGUE);
         xml.element_with(root, attributes, content);
         xml
     }
@@ -68,7 +76,8 @@ impl Xml {
         let opened = self.0.len();
         content(self);
         if self.0.len() == opened {
-            self.0.replace_range(opened - 1.., " />");
+            self.0.pop();
+            self.0.push_str(" />");
         } else {
             self.0.extend(["</", name, ">"]);
         }
@@ -107,6 +116,9 @@ struct Escaping<'a> {
 
 impl Write for Escaping<'_> {
     fn write_str(&mut self, text: &str) -> fmt::Result {
+        if is_plain(text) {
+            return self.out.write_str(text);
+        }
         for character in text.chars() {
             match character {
                 '<' => self.out.push_str("&lt;"),

@@ -9,9 +9,14 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::ops::{Deref, Range};
 
+use smallvec::SmallVec;
+
 const END: u8 = 0;
 const ESCAPE: u8 = 1;
 const RAISE: u8 = 0xF5 - 0xEE;
+
+/// Most keys are no longer than this, and so are built and copied without allocating.
+const INLINE_BYTES: usize = 72;
 
 /// Comes after every key, since a key begins with text.
 pub(crate) const AFTER_ALL: &[u8] = &[u8::MAX];
@@ -19,8 +24,8 @@ pub(crate) const AFTER_ALL: &[u8] = &[u8::MAX];
 /// The keys from `start` up to, and without, `end`.
 pub type KeyRange = Range<Key>;
 
-#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Key(Vec<u8>);
+#[derive(Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Key(SmallVec<[u8; INLINE_BYTES]>);
 
 impl Key {
     #[must_use]
@@ -43,7 +48,9 @@ impl Key {
     /// Appends the beginning of a text: the result is a prefix of the key of every text that begins so.
     #[must_use]
     pub fn text_prefix(mut self, text: &str) -> Self {
-        self.0.reserve(text.len() + 1);
+        if text.bytes().fold(true, |is_plain, byte| is_plain & matches!(byte, 2..0xEE)) {
+            return self.bytes(text.as_bytes());
+        }
         for byte in text.bytes() {
             match byte {
                 END | ESCAPE => self.0.extend([ESCAPE, byte + 1]),
@@ -56,7 +63,9 @@ impl Key {
     /// The first key after all those that begin with this one.
     #[must_use]
     pub fn after_prefix(mut self) -> Self {
-        while self.0.pop_if(|byte| *byte == u8::MAX).is_some() {}
+        while self.ends_with(&[u8::MAX]) {
+            self.0.pop();
+        }
         *self.0.last_mut().expect("a key begins with text, which is never 0xFF") += 1;
         self
     }
@@ -80,7 +89,7 @@ fn rank(byte: u8) -> u8 {
 
 /// Splits what [`Key::text`] appended from what follows it.
 pub fn split_text(bytes: &[u8]) -> Option<(Cow<'_, str>, &[u8])> {
-    let end = bytes.iter().position(|&byte| byte == END)?;
+    let end = memchr::memchr(END, bytes)?;
     let (stored, rest) = (&bytes[..end], &bytes[end + 1..]);
     if !stored.contains(&ESCAPE)
         && let Ok(text) = str::from_utf8(stored)
@@ -107,6 +116,13 @@ pub fn compare_text(left: &[u8], right: &[u8]) -> Ordering {
     }
 }
 
+/// The derived one would copy byte by byte.
+impl Clone for Key {
+    fn clone(&self) -> Self {
+        Self::from(&**self)
+    }
+}
+
 impl Deref for Key {
     type Target = [u8];
 
@@ -123,7 +139,7 @@ impl Borrow<[u8]> for Key {
 
 impl From<&[u8]> for Key {
     fn from(bytes: &[u8]) -> Self {
-        Self(bytes.to_vec())
+        Self(SmallVec::from_slice(bytes))
     }
 }
 

@@ -2,7 +2,6 @@
 //!
 //! This only saves retries: a commit's checks are what makes a write correct.
 
-use std::collections::BTreeSet;
 use std::hash::{BuildHasher, RandomState};
 
 use tokio::sync::{Mutex, MutexGuard};
@@ -26,7 +25,9 @@ impl Default for Turns {
 impl Turns {
     /// Waits for the turn of every key. Queues are always joined in the same order, so nobody deadlocks.
     pub(crate) async fn take(&self, keys: &[Key]) -> Vec<MutexGuard<'_, ()>> {
-        let queues: BTreeSet<_> = keys.iter().map(|key| self.hasher.hash_one(key) as usize % QUEUES).collect();
+        let mut queues: Vec<_> = keys.iter().map(|key| self.hasher.hash_one(key) as usize % QUEUES).collect();
+        queues.sort_unstable();
+        queues.dedup();
         let mut turns = Vec::with_capacity(queues.len());
         for queue in queues {
             turns.push(self.queues[queue].lock().await);

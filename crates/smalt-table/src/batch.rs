@@ -1,7 +1,7 @@
 //! `$batch`: one change set that commits as a whole, or one query.
 
 use smalt_rest::multipart::{self, Part, Writer};
-use smalt_rest::{Call, Code, Credentials, Error, Response, Result, random_uuid};
+use smalt_rest::{Call, Code, Credentials, Error, Request, Response, Result, random_uuid};
 
 use crate::wire::format;
 use crate::wire::path::{ENTITY, TABLE};
@@ -24,10 +24,15 @@ pub(crate) async fn run(call: &Call) -> Result<Response> {
             reply.nest(change_set(call, &multipart::split(&first.content, boundary, OPERATIONS + 1)?).await?);
         }
         None if parts.len() > 1 => return Err(invalid("A query must be alone in its batch.")),
-        None => add(&mut reply, call, first, query(call, first).await.unwrap_or_else(|error| call.render(error))),
+        None => answer(&mut reply, call, first, query(call, first).await.unwrap_or_else(|error| call.render(error))),
     }
     if let Some(second) = parts.get(1) {
-        add(&mut reply, call, second, call.render(invalid("A batch may hold one change set; only the first was run.")));
+        answer(
+            &mut reply,
+            call,
+            second,
+            call.render(invalid("A batch may hold one change set; only the first was run.")),
+        );
     }
     Ok(format::odata(reply.into_response()))
 }
@@ -36,10 +41,14 @@ fn invalid(reason: &str) -> Error {
     Code::InvalidInput.because(reason)
 }
 
-/// Adds the reply to one part. Azure echoes a `Content-ID` only from the request inside the part.
-fn add(reply: &mut Writer, call: &Call, part: &Part, response: Response) {
-    let request = part.request(call.request.peer).ok();
-    let id = request.as_ref().and_then(|(request, _)| request.header("content-id"));
+/// Adds the reply to a part, which may hold no request at all.
+fn answer(reply: &mut Writer, call: &Call, part: &Part, response: Response) {
+    add(reply, part.request(call.request.peer).ok().as_ref().map(|(request, _)| request), response);
+}
+
+/// Azure echoes a `Content-ID` only from the request inside the part.
+fn add(reply: &mut Writer, request: Option<&Request>, response: Response) {
+    let id = request.and_then(|request| request.header("content-id"));
     let response = response.optional("content-id", id).header("dataserviceversion", "3.0;");
     reply.response(&[("Content-Transfer-Encoding", "binary")], &response);
 }
@@ -61,8 +70,8 @@ async fn query(call: &Call, part: &Part) -> Result<Response> {
 
 async fn change_set(call: &Call, parts: &[Part]) -> Result<Writer> {
     let mut reply = Writer::new(format!("changesetresponse_{}", random_uuid(call.tenant.env())));
-    match transact(call, parts).await {
-        Ok(responses) => parts.iter().zip(responses).for_each(|(part, response)| add(&mut reply, call, part, response)),
+    match transact(call, parts, &mut reply).await {
+        Ok(()) => {}
         // The server's own trouble is not an operation's, and clients retry only what fails as a whole.
         Err(Failure { error, .. }) if error.status().is_server_error() => return Err(error),
         Err(Failure { index, error }) => {
@@ -71,17 +80,18 @@ async fn change_set(call: &Call, parts: &[Part]) -> Result<Writer> {
                 [EntityAlreadyExists, PropertyValueTooLarge, ResourceNotFound, UpdateConditionNotSatisfied];
             let error =
                 if parts.len() == 1 && unnumbered.contains(&error.code()) { error } else { error.at_index(index) };
-            add(&mut reply, call, &parts[index], call.render(error));
+            answer(&mut reply, call, &parts[index], call.render(error));
         }
     }
     Ok(reply)
 }
 
-async fn transact(call: &Call, parts: &[Part]) -> Result<Vec<Response>, Failure> {
+/// Adds the replies only if all parts succeed.
+async fn transact(call: &Call, parts: &[Part], reply: &mut Writer) -> Result<(), Failure> {
     if parts.len() > OPERATIONS {
         return Err(Failure { index: OPERATIONS - 1, error: invalid("A change set may hold 100 operations.") });
     }
-    let (mut calls, mut writes) = (Vec::<Call>::new(), Vec::<Write>::new());
+    let (mut calls, mut writes) = (Vec::<Call>::with_capacity(parts.len()), Vec::<Write>::with_capacity(parts.len()));
     for (index, part) in parts.iter().enumerate() {
         let admit = async {
             let inner = entity_call(call, part, true).await?;
@@ -98,12 +108,9 @@ async fn transact(call: &Call, parts: &[Part]) -> Result<Vec<Response>, Failure>
         calls.push(inner);
         writes.push(write);
     }
-    let Some(first) = calls.first() else { return Ok(Vec::new()) };
-    let records = write::commit(first, &writes).await?;
-    Ok(writes
-        .iter()
-        .zip(&calls)
-        .zip(records)
-        .map(|((write, call), record)| write.reply(call, record))
-        .collect::<Result<_>>()?)
+    let Some(first) = calls.first() else { return Ok(()) };
+    for ((write, call), record) in writes.iter().zip(&calls).zip(write::commit(first, &writes).await?) {
+        add(reply, Some(&call.request), write.reply(call, record)?);
+    }
+    Ok(())
 }

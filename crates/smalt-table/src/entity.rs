@@ -3,8 +3,6 @@
 //! It is the layout's number (one byte) and the timestamp (eight), then for each property: its type (one byte), the
 //! lengths of its name (two) and of its value (four), the name and the value. Numbers are little-endian.
 
-use std::borrow::Cow;
-
 use bytes::Bytes;
 use smalt_rest::{Code, Result};
 use smalt_store::{Error, Time};
@@ -39,7 +37,7 @@ impl Properties {
     }
 
     /// The record of an entity with these properties, and with those of `kept` that they do not replace.
-    pub(crate) fn record(&self, key: &EntityKey, timestamp: Time, kept: Option<&Entity>) -> Result<Bytes> {
+    pub(crate) fn record(&self, key: &EntityKey, timestamp: Time, kept: Option<&Record>) -> Result<Bytes> {
         let mut record = Vec::with_capacity(9 + self.0.len() + kept.map_or(0, |kept| kept.fields.0.len()));
         record.push(LAYOUT);
         record.extend(timestamp.0.to_le_bytes());
@@ -50,41 +48,62 @@ impl Properties {
             }
         }
         record.extend_from_slice(&self.0);
-        Entity::new(key.clone(), &record)?.check_limits()?;
+        Entity::new(key.borrowed(), &record)?.check_limits()?;
         Ok(record.into())
     }
+}
+
+/// A view of a record.
+pub(crate) struct Record<'a> {
+    pub(crate) timestamp: Time,
+    fields: Fields<'a>,
 }
 
 /// A view of a stored entity.
 pub(crate) struct Entity<'a> {
     pub(crate) key: EntityKey<'a>,
-    pub(crate) timestamp: Time,
-    fields: Fields<'a>,
+    pub(crate) record: Record<'a>,
 }
 
-impl<'a> Entity<'a> {
-    pub(crate) fn new(key: EntityKey<'a>, record: &'a [u8]) -> Result<Self, Error> {
+impl<'a> Record<'a> {
+    #[inline]
+    pub(crate) fn new(record: &'a [u8]) -> Result<Self, Error> {
         match record.split_first_chunk::<9>() {
             Some((&[LAYOUT, ref timestamp @ ..], fields)) => {
-                Ok(Self { key, timestamp: Time(i64::from_le_bytes(*timestamp)), fields: Fields(fields) })
+                Ok(Self { timestamp: Time(i64::from_le_bytes(*timestamp)), fields: Fields(fields) })
             }
             _ => Err(malformed()),
         }
     }
 
-    /// Any property, the keys and the timestamp included.
-    pub(crate) fn get(&self, name: &str) -> Result<Option<Value<'_>>, Error> {
+    /// Any property, the keys and the timestamp included. `key` is called only if one of the keys is wanted.
+    #[inline]
+    pub(crate) fn get(
+        &self,
+        name: &str,
+        key: impl FnOnce() -> Result<EntityKey<'a>, Error>,
+    ) -> Result<Option<Value<'a>>, Error> {
         Ok(Some(match name {
-            "PartitionKey" => Value::String(Cow::Borrowed(&self.key.partition)),
-            "RowKey" => Value::String(Cow::Borrowed(&self.key.row)),
+            "PartitionKey" => Value::String(key()?.partition),
+            "RowKey" => Value::String(key()?.row),
             "Timestamp" => Value::DateTime(self.timestamp),
             _ => return self.fields.clone().named(name.as_bytes())?.map(|field| field.value()).transpose(),
         }))
     }
+}
+
+impl<'a> Entity<'a> {
+    pub(crate) fn new(key: EntityKey<'a>, record: &'a [u8]) -> Result<Self, Error> {
+        Ok(Self { key, record: Record::new(record)? })
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Result<Option<Value<'_>>, Error> {
+        self.record.get(name, || Ok(self.key.borrowed()))
+    }
 
     /// The user's own properties.
     pub(crate) fn properties(&self) -> impl Iterator<Item = Result<(&'a str, Value<'a>), Error>> {
-        self.fields.clone().map(|field| {
+        self.record.fields.clone().map(|field| {
             let field = field?;
             Ok((str::from_utf8(field.name).map_err(|_| malformed())?, field.value()?))
         })
@@ -102,6 +121,7 @@ impl<'a> Entity<'a> {
     }
 }
 
+#[cold]
 fn malformed() -> Error {
     Error::Damaged("an entity's record is malformed".into())
 }
@@ -121,6 +141,7 @@ impl<'a> Field<'a> {
         out.extend_from_slice(self.value);
     }
 
+    #[inline]
     fn value(&self) -> Result<Value<'a>, Error> {
         Ok(match self.kind {
             b's' => Value::String(str::from_utf8(self.value).map_err(|_| malformed())?.into()),
@@ -144,10 +165,18 @@ impl<'a> Field<'a> {
 struct Fields<'a>(&'a [u8]);
 
 impl<'a> Fields<'a> {
+    #[inline]
     fn named(mut self, name: &[u8]) -> Result<Option<Field<'a>>, Error> {
-        self.find(|field| field.as_ref().map_or(true, |field| field.name == name)).transpose()
+        while !self.0.is_empty() {
+            let field = self.split().ok_or_else(malformed)?;
+            if field.name == name {
+                return Ok(Some(field));
+            }
+        }
+        Ok(None)
     }
 
+    #[inline]
     fn split(&mut self) -> Option<Field<'a>> {
         let (&[kind, n0, n1, v0, v1, v2, v3], rest) = std::mem::take(&mut self.0).split_first_chunk()?;
         let (name, rest) = rest.split_at_checked(u16::from_le_bytes([n0, n1]).into())?;

@@ -16,6 +16,10 @@ pub(crate) struct EntityKey<'a> {
 }
 
 impl<'a> EntityKey<'a> {
+    pub(crate) fn borrowed(&self) -> EntityKey<'_> {
+        EntityKey { partition: Cow::Borrowed(&self.partition), row: Cow::Borrowed(&self.row) }
+    }
+
     /// The entity's key in the store, given its table's prefix.
     pub(crate) fn under(&self, table: Key) -> Key {
         table.text(&self.partition).text(&self.row)

@@ -11,6 +11,8 @@ use smalt_rest::listing::PAGE_BYTES;
 use smalt_rest::{Call, Code, Result};
 use smalt_store::{Clock, KeyRange, Row, Step, Transaction, Visitor};
 
+use crate::wire::render::Renderer;
+
 const PAGE_ITEMS: usize = 1000;
 const PAGE_TIME: Duration = Duration::from_secs(5);
 
@@ -29,8 +31,8 @@ pub(crate) trait Selection: Send + Sync + 'static {
 }
 
 pub(crate) struct Page {
-    /// The items, separated by commas.
-    pub(crate) items: Vec<u8>,
+    /// The reply, up to the last item.
+    pub(crate) json: Vec<u8>,
     /// The row that the next page begins at.
     pub(crate) next: Option<Row>,
 }
@@ -47,11 +49,12 @@ pub(crate) async fn read(
     tx: &Transaction,
     ranges: Vec<KeyRange>,
     size: usize,
+    renderer: &Renderer,
     selection: impl Selection,
 ) -> Result<Page> {
     let pager = Pager {
         selection,
-        page: Page { items: Vec::new(), next: None },
+        page: Page { json: renderer.begin_collection(), next: None },
         room: size,
         examined: 0,
         clock: call.tenant.env().clock.clone(),
@@ -95,13 +98,13 @@ impl<S: Selection> Visitor for Pager<S> {
         if let Some(step) = self.selection.skip(key, value)? {
             return Ok(step);
         }
-        if self.room == 0 || self.page.items.len() >= PAGE_BYTES {
+        if self.room == 0 || self.page.json.len() >= PAGE_BYTES {
             return Ok(self.end_before(key, value));
         }
-        if !self.page.items.is_empty() {
-            self.page.items.push(b',');
+        if !self.page.json.ends_with(b"[") {
+            self.page.json.push(b',');
         }
-        self.selection.write(key, value, &mut self.page.items)?;
+        self.selection.write(key, value, &mut self.page.json)?;
         self.room -= 1;
         Ok(Step::Next)
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use smalt_rest::{Call, Code, Error, Response, Result, token};
 use smalt_store::{Key, KeyRange, Step};
 
-use crate::entity::Entity;
+use crate::entity::{Entity, Record};
 use crate::filter::{Filter, Plan};
 use crate::key::EntityKey;
 use crate::page::{self, Selection};
@@ -25,7 +25,7 @@ pub(crate) async fn entity(call: &Call) -> Result<Response> {
     Code::ResourceNotFound.unless(filter.matches(&|name| entity.get(name))?)?;
     Ok(renderer
         .single(Response::ok(), |json| renderer.entity(&entity, json))?
-        .header("etag", etag::format(entity.timestamp)))
+        .header("etag", etag::format(entity.record.timestamp)))
 }
 
 pub(crate) async fn entities(call: &Call) -> Result<Response> {
@@ -44,11 +44,11 @@ pub(crate) async fn entities(call: &Call) -> Result<Response> {
     let read = async |tx| {
         let table = call.tenant.items(call.tenant.parent(&tx, &call.resource.parent).await?.id);
         let matches = Matches { query: query.clone(), prefix: table.len() };
-        Ok::<_, Error>((page::read(call, &tx, plan.ranges(&table), size, matches).await?, table.len()))
+        Ok::<_, Error>((page::read(call, &tx, plan.ranges(&table), size, &query.renderer, matches).await?, table.len()))
     };
     let (page, prefix) = call.store().read(read).await?;
 
-    let response = query.renderer.collection(&page.items);
+    let response = query.renderer.end_collection(page.json);
     let Some((next, _)) = page.next else { return Ok(response) };
     let next = EntityKey::decode(&next[prefix..])?;
     Ok(response
@@ -78,8 +78,8 @@ struct Matches {
 }
 
 impl Matches {
-    fn entity<'a>(&self, key: &'a [u8], value: &'a [u8]) -> smalt_store::Result<Entity<'a>> {
-        Entity::new(EntityKey::decode(&key[self.prefix..])?, value)
+    fn key<'a>(&self, key: &'a [u8]) -> smalt_store::Result<EntityKey<'a>> {
+        EntityKey::decode(&key[self.prefix..])
     }
 
     /// In a range of several partitions, skips the rows of each that the filter excludes.
@@ -96,14 +96,14 @@ impl Matches {
 
 impl Selection for Matches {
     fn skip(&self, key: &[u8], value: &[u8]) -> smalt_store::Result<Option<Step>> {
-        let entity = self.entity(key, value)?;
-        let matches = self.query.filter.matches(&|name| entity.get(name))?;
+        let record = Record::new(value)?;
+        let matches = self.query.filter.matches(&|name| record.get(name, || self.key(key)))?;
         Ok((!matches).then(|| self.seek_rows(key).unwrap_or(Step::Next)))
     }
 
     fn write(&self, key: &[u8], value: &[u8], json: &mut Vec<u8>) -> smalt_store::Result<()> {
         json.push(b'{');
-        self.query.renderer.entity(&self.entity(key, value)?, json)?;
+        self.query.renderer.entity(&Entity::new(self.key(key)?, value)?, json)?;
         json.push(b'}');
         Ok(())
     }

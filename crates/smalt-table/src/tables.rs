@@ -45,14 +45,16 @@ pub(crate) async fn query(call: &Call) -> Result<Response> {
     if let Some(payload) = options::continuation(call, "NextTableName")? {
         range.start = call.tenant.parent_key(payload.split('\u{1}').next().unwrap_or_default());
     }
-    let page =
-        call.store().read(async |tx| page::read(call, &tx, vec![range.clone()], size, query.clone()).await).await?;
+    let page = call
+        .store()
+        .read(async |tx| page::read(call, &tx, vec![range.clone()], size, &query.renderer, query.clone()).await)
+        .await?;
 
     let next = page.next.map(|(_, record)| {
         let table = Parent::decode(record)?;
         Ok::<_, Error>(token::wrap(1, &format!("{}\u{1}{:016x}", table.name, table.modified - EARLIEST.0)))
     });
-    Ok(query.renderer.collection(&page.items).optional("x-ms-continuation-nexttablename", next.transpose()?))
+    Ok(query.renderer.end_collection(page.json).optional("x-ms-continuation-nexttablename", next.transpose()?))
 }
 
 struct Query {

@@ -23,6 +23,7 @@ impl Value<'_> {
     ///
     /// A numeric constant widens to the stored type, never the other way. Any other difference in type makes the
     /// stored value the lesser.
+    #[inline]
     pub(crate) fn compare(&self, constant: &Value) -> Option<Ordering> {
         Some(match (self, constant) {
             (Self::String(stored), Value::String(constant)) => compare_text(stored.as_bytes(), constant.as_bytes()),

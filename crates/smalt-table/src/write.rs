@@ -4,7 +4,7 @@ use bytes::Bytes;
 use smalt_rest::{Call, Code, Error, Response, Result};
 use smalt_store::{Time, Transaction};
 
-use crate::entity::{Entity, Properties};
+use crate::entity::{Entity, Properties, Record};
 use crate::key::EntityKey;
 use crate::sas;
 use crate::wire::render::Renderer;
@@ -109,8 +109,8 @@ impl Write {
 
     /// The record that this write leaves in place of `stored`.
     fn apply(&self, stored: Option<&[u8]>, stamp_after: impl Fn(Time) -> Time) -> Result<Option<Bytes>> {
-        let stored = stored.map(|record| Entity::new(self.key.clone(), record)).transpose()?;
-        let previous = stored.as_ref().map(|entity| entity.timestamp);
+        let stored = stored.map(Record::new).transpose()?;
+        let previous = stored.as_ref().map(|record| record.timestamp);
         match (self.expects, previous) {
             (Expects::Nothing, Some(_)) => return Err(Code::EntityAlreadyExists.into()),
             (Expects::AnEntity | Expects::Timestamp(_), None) => return Err(Code::ResourceNotFound.into()),
@@ -129,7 +129,7 @@ impl Write {
 
     pub(crate) fn reply(&self, call: &Call, record: Option<Bytes>) -> Result<Response> {
         let Some(record) = record else { return Ok(format::no_content()) };
-        let entity = Entity::new(self.key.clone(), &record)?;
+        let entity = Entity::new(self.key.borrowed(), &record)?;
         let table = &call.resource.parent;
         let response = match self.expects {
             Expects::Nothing => {
@@ -141,6 +141,6 @@ impl Write {
             }
             _ => format::no_content(),
         };
-        Ok(response.header("etag", etag::format(entity.timestamp)))
+        Ok(response.header("etag", etag::format(entity.record.timestamp)))
     }
 }

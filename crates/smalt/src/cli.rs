@@ -13,13 +13,18 @@ use crate::{admin, greeting, import};
 
 pub fn main() -> ExitCode {
     tracing_subscriber::fmt().with_writer(io::stderr).with_target(false).init();
-    match Options::from_command_line().and_then(|options| tokio::runtime::Runtime::new()?.block_on(run(&options))) {
+    match Options::from_command_line().and_then(|options| runtime()?.block_on(run(&options))) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("smalt: {error}");
             ExitCode::FAILURE
         }
     }
+}
+
+/// By default a busy thread looks for new requests only after 61 tasks, which is long if those are transfers.
+fn runtime() -> io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_multi_thread().enable_all().event_interval(11).build()
 }
 
 async fn run(options: &Options) -> Result<(), Failure> {

@@ -105,7 +105,7 @@ impl Server {
         }
         for (target, listener) in targets {
             let acceptor = server.tls.as_ref().map(|tls| tls.acceptor.clone());
-            let front = Front::new(target, env.clone(), options, acceptor, log.clone()).await;
+            let front = Front::new(target, env.clone(), options, acceptor, log.clone());
             server.tasks.spawn(front.listen(listener, server.stopping.subscribe()));
         }
         Ok(server)

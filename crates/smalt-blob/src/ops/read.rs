@@ -64,7 +64,7 @@ pub(crate) async fn content(call: &Call) -> Result<Response> {
             whole.extend_from_slice(&data);
         }
         first = whole.freeze();
-        hasher.update(&first);
+        hasher.update(&first).await?;
     }
 
     let status = if asked.is_some() { StatusCode::PARTIAL_CONTENT } else { StatusCode::OK };
@@ -75,7 +75,7 @@ pub(crate) async fn content(call: &Call) -> Result<Response> {
         .optional("content-range", content_range)
         .optional(structured::HEADER, encoder.as_ref().map(|_| structured::FORMAT))
         .optional(structured::DATA_LENGTH, encoder.as_ref().map(|_| length));
-    let described = Describe::new(call, response).blob(&found, asked.is_none()).sums(hasher.finish()?);
+    let described = Describe::new(call, response).blob(&found, asked.is_none()).sums(hasher.finish().await?);
     let mut response = if call.version.since("2026-10-06") { described.tier(&found.blob) } else { described }.done();
 
     let is_all = first.len() as u64 == length;

@@ -1,13 +1,17 @@
 //! MD5 and CRC64: what a request claims of its data, and what the reply says of it.
 
 use base64::prelude::*;
+use bytes::Bytes;
 use crc_fast::CrcAlgorithm::Crc64Nvme;
 use md5::{Digest, Md5};
 use smalt_rest::{Call, Code, Error, Request, Result};
+use tokio::task::{JoinHandle, spawn_blocking};
 
 use crate::wire::describe::Describe;
 
 pub(crate) const CRC64: &str = "x-ms-content-crc64";
+/// MD5 is slow. More than this is hashed on another thread, while the caller stores it and receives the next.
+const INLINE_MD5_BYTES: usize = 32 << 10;
 
 fn decode<const N: usize>(text: &str) -> Option<[u8; N]> {
     BASE64_STANDARD.decode(text).ok()?.try_into().ok()
@@ -46,11 +50,11 @@ impl Sums {
     }
 
     /// Reads a small body whole, and checks what the request claims of it.
-    pub(crate) async fn checked_body(call: &Call, limit: u64) -> Result<(bytes::Bytes, Self)> {
+    pub(crate) async fn checked_body(call: &Call, limit: u64) -> Result<(Bytes, Self)> {
         let mut hasher = Hasher::for_part(call, Self::of_body(&call.request)?);
         let body = call.read_body(limit).await?;
-        hasher.update(&body);
-        Ok((body, hasher.finish()?))
+        hasher.update(&body).await?;
+        Ok((body, hasher.finish().await?))
     }
 }
 
@@ -58,6 +62,8 @@ impl Sums {
 pub(crate) struct Hasher {
     claimed: Sums,
     md5: Option<Md5>,
+    /// Has the MD5 while it runs.
+    hashing: Option<JoinHandle<Md5>>,
     crc64: Option<crc_fast::Digest>,
 }
 
@@ -66,6 +72,7 @@ impl Hasher {
         Self {
             claimed,
             md5: (md5 || claimed.md5.is_some()).then(Md5::new),
+            hashing: None,
             crc64: (with_crc64 || claimed.crc64.is_some()).then(crc64),
         }
     }
@@ -86,12 +93,27 @@ impl Hasher {
         self.md5.is_none() && self.crc64.is_none()
     }
 
-    pub(crate) fn update(&mut self, data: &[u8]) {
-        self.md5.iter_mut().for_each(|md5| md5.update(data));
-        self.crc64.iter_mut().for_each(|crc64| crc64.update(data));
+    async fn settle(&mut self) -> smalt_store::Result<()> {
+        if let Some(hashing) = self.hashing.take() {
+            self.md5 = Some(hashing.await?);
+        }
+        Ok(())
     }
 
-    pub(crate) fn finish(self) -> Result<Sums> {
+    pub(crate) async fn update(&mut self, data: &Bytes) -> Result<()> {
+        self.crc64.iter_mut().for_each(|crc64| crc64.update(data));
+        self.settle().await?;
+        if data.len() <= INLINE_MD5_BYTES {
+            self.md5.iter_mut().for_each(|md5| md5.update(data));
+        } else if let Some(md5) = self.md5.take() {
+            let data = data.clone();
+            self.hashing = Some(spawn_blocking(move || md5.chain_update(data)));
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn finish(mut self) -> Result<Sums> {
+        self.settle().await?;
         let found = Sums {
             md5: self.md5.map(|md5| md5.finalize().into()),
             crc64: self.crc64.map(|crc64| crc64.finalize().to_le_bytes()),

@@ -50,7 +50,7 @@ pub(crate) async fn body(call: &Call, limit: u64, mut hasher: Hasher) -> Result<
         };
         while let Some(data) = next_data()? {
             left = left.checked_sub(data.len() as u64).ok_or_else(wrong_length)?;
-            hasher.update(&data);
+            hasher.update(&data).await?;
             upload.write(&data).await?;
         }
     }
@@ -58,7 +58,7 @@ pub(crate) async fn body(call: &Call, limit: u64, mut hasher: Hasher) -> Result<
     if left > 0 {
         return Err(wrong_length());
     }
-    let sums = hasher.finish()?;
+    let sums = hasher.finish().await?;
     Ok(Received { content: upload.finish().await?, sums, was_structured })
 }
 

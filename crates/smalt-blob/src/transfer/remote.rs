@@ -39,7 +39,7 @@ fn failed(call: &Call, reason: &dyn std::fmt::Display) -> Error {
 impl Remote {
     /// Sends the request. Returns the body, and the blob that the reply's headers describe.
     pub(super) async fn get(call: &Call, request: Request, range: Option<Range<u64>>) -> Result<(Self, Blob)> {
-        let Request { uri, mut headers, peer, .. } = request;
+        let (uri, peer, mut headers) = (request.uri, request.peer, http::HeaderMap::from(request.headers));
         if !is_allowed(call, &uri) {
             let host = uri.authority().map_or("", |authority| authority.as_str());
             let reason =

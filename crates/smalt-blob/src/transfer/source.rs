@@ -4,6 +4,7 @@ use std::net::IpAddr;
 use std::ops::Range;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Method, StatusCode, Uri};
 use smalt_rest::{Call, Code, Credentials, Error, Grant, Request, Result};
 use smalt_store::{Hold, Loose, Pin, Reader, Slice, Store, Transaction, Upload};
@@ -92,7 +93,7 @@ fn request_for(call: &Call) -> Result<Request> {
             .because("It must be an HTTP URL of at most 8 KiB.")
     };
     let url = url.replace(' ', "%20").parse().ok().filter(is_http).ok_or_else(invalid)?;
-    let sent = |header| call.request.headers.get(header).cloned();
+    let sent = |header| call.request.headers.get(header).and_then(|value| value.parse().ok());
     let mut headers: HeaderMap =
         PASSED_ON.into_iter().filter_map(|(from, to)| Some((to.parse().ok()?, sent(from)?))).collect();
     headers.insert("x-ms-version", HeaderValue::try_from(call.version.to_string()).expect("a version is a date"));
@@ -223,7 +224,7 @@ impl<'a> Source<'a> {
                 None
             }
         };
-        let sums = hasher.finish()?;
+        let sums = hasher.finish().await?;
         let content = if let Some(content) = shared { content } else { upload.finish().await? };
         Ok(Received { content, sums, was_structured: false })
     }
@@ -284,9 +285,9 @@ async fn drain(call: &Call, mut reader: Reader, hasher: &mut Hasher, mut upload:
     Ok(())
 }
 
-async fn pass(call: &Call, data: &[u8], hasher: &mut Hasher, upload: Option<&mut Upload>) -> Result<()> {
+async fn pass(call: &Call, data: &Bytes, hasher: &mut Hasher, upload: Option<&mut Upload>) -> Result<()> {
     call.deadline.moved(data.len());
-    hasher.update(data);
+    hasher.update(data).await?;
     match upload {
         Some(upload) => Ok(upload.write(data).await?),
         // Zeros and memory are always ready, and would keep the thread and the deadline waiting.

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use super::is_signed;
 use crate::address::Address;
-use crate::request::text;
 use crate::{Code, Error, Request, Result, SharedKeyForm, Tenant, Version, time};
 
 /// How far a request's date may be from the server's clock.
@@ -124,7 +123,7 @@ impl Signed<'_> {
 
     fn standard_header(&self, name: &str) -> &str {
         let value = self.request.header(name).unwrap_or_default();
-        match (name, self.request.header("x-ms-date")) {
+        match (name, (name == "date").then(|| self.request.header("x-ms-date")).flatten()) {
             ("content-length", _) if value == "0" && self.version.since("2015-02-21") => "",
             ("date", Some(date)) if self.form == SharedKeyForm::Short => date,
             ("date", Some(_)) if self.by_the_book => "",
@@ -133,13 +132,12 @@ impl Signed<'_> {
     }
 
     fn write_ms_headers(&self, out: &mut String) {
-        let headers = &self.request.headers;
-        let mut names: Vec<_> =
-            headers.keys().map(|name| name.as_str()).filter(|name| name.starts_with("x-ms-")).collect();
-        names.sort_unstable_by(|left, right| compare_names(left, right));
-        for name in names.into_iter().filter(|name| self.version.since("2016-05-31") || self.request.has(name)) {
-            out.push_str(name);
-            for (index, value) in headers.get_all(name).iter().map(text).enumerate() {
+        let mut headers: Vec<_> = self.request.headers.starting_with("x-ms-").collect();
+        headers.sort_by(|left, right| compare_names(left.0, right.0));
+        let repeats = headers.chunk_by(|left, right| left.0 == right.0);
+        for repeat in repeats.filter(|repeat| self.version.since("2016-05-31") || !repeat[0].1.is_empty()) {
+            out.push_str(repeat[0].0);
+            for (index, (_, value)) in repeat.iter().enumerate() {
                 out.push(if index == 0 { ':' } else { ',' });
                 if self.by_the_book {
                     out.push_str(&value.split_ascii_whitespace().collect::<Vec<_>>().join(" "));
@@ -167,6 +165,9 @@ impl Signed<'_> {
 
 /// Orders header names as Windows' word sort does: punctuation, `+`, digits, letters, with `-` and `'` only breaking ties.
 fn compare_names(left: &str, right: &str) -> Ordering {
+    // What both begin with decides nothing.
+    let same = left.bytes().zip(right.bytes()).take_while(|(left, right)| left == right).count();
+    let (left, right) = (&left[same..], &right[same..]);
     let is_weightless = |byte: &u8| matches!(byte, b'-' | b'\'');
     let weight = |byte: u8| (byte.is_ascii_alphanumeric(), byte == b'+', byte);
     let weights = |name| str::bytes(name).filter(|byte| !is_weightless(byte)).map(weight);

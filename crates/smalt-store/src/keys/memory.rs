@@ -5,8 +5,9 @@ use parking_lot::RwLock;
 
 use super::group::Group;
 use super::pages::Pages;
-use super::{Commit, Found, KeyStore, Outcome, Read, Step, Version};
-use crate::Result;
+use super::scan::Rows;
+use super::{Commit, Found, KeyStore, Outcome, Read, Step, Version, Visitor};
+use crate::{Key, Result};
 
 pub(crate) struct MemoryKeys(RwLock<(Pages, Version)>);
 
@@ -27,8 +28,7 @@ impl KeyStore for MemoryKeys {
             )
         };
         let Some((scan, pages)) = scan else { return Ok(Found { entries, visitor: None }) };
-        let walk = move || scan.run(|start, end, visitor| pages.walk(start, end, visitor, |_, _, _| Ok(Step::Next)));
-        Ok(Found { entries, visitor: Some(tokio::task::spawn_blocking(walk).await??) })
+        Ok(Found { entries, visitor: Some(scan.run(pages).await?) })
     }
 
     async fn commit(&self, commit: Commit) -> Result<Outcome> {
@@ -39,5 +39,11 @@ impl KeyStore for MemoryKeys {
         (*version, changes) = group.finish()?;
         pages.apply(&changes);
         Ok(outcome)
+    }
+}
+
+impl Rows for Pages {
+    fn walk(&self, start: &Key, end: &Key, visitor: &mut dyn Visitor) -> Result<Step> {
+        self.walk(start, end, visitor, |_, _, _| Ok(Step::Next))
     }
 }

@@ -3,6 +3,7 @@
 pub(crate) mod group;
 pub(crate) mod memory;
 mod pages;
+mod scan;
 pub(crate) mod sqlite;
 
 use std::any::Any;
@@ -64,8 +65,8 @@ pub struct Entry {
     pub version: Version,
 }
 
-/// Looks at the rows of a scan in place. It runs off the async threads and keeps a snapshot open, so it must stop
-/// within seconds.
+/// Looks at the rows of a scan in place. After the first few it runs off the async threads. It keeps a snapshot open,
+/// so it must stop within seconds.
 pub trait Visitor: Any + Send {
     fn visit(&mut self, key: &[u8], value: &[u8]) -> Result<Step>;
 }
@@ -99,23 +100,4 @@ pub enum Outcome {
 /// The number in a counter. One that is absent holds zero.
 pub fn count(value: Option<&[u8]>) -> i64 {
     value.and_then(|value| value.try_into().ok()).map_or(0, i64::from_be_bytes)
-}
-
-impl Scan {
-    /// Drives the visitor. `walk` is the engine's part: it shows the visitor the rows from one key up to another,
-    /// and returns the first step that is not [`Step::Next`], or `Next` if the rows ran out.
-    fn run(mut self, mut walk: impl FnMut(&Key, &Key, &mut dyn Visitor) -> Result<Step>) -> Result<Box<dyn Visitor>> {
-        let mut position = Key::default();
-        'ranges: for range in self.ranges {
-            position = position.max(range.start);
-            while position < range.end {
-                match walk(&position, &range.end, &mut *self.visitor)? {
-                    Step::Next => break,
-                    Step::Seek(key) => position = key,
-                    Step::Stop => break 'ranges,
-                }
-            }
-        }
-        Ok(self.visitor)
-    }
 }

@@ -106,6 +106,10 @@ impl Pages {
         pages
     }
 
+    pub(super) fn bytes(&self) -> usize {
+        self.bytes
+    }
+
     fn covering(&self, key: &[u8]) -> Option<&Arc<Page>> {
         self.map.get_prev(key).map(|(_, page)| page).filter(|page| key < &*page.end)
     }

@@ -57,23 +57,27 @@ impl Operator {
 
 impl Filter {
     /// Every comparison with a missing property is false, `ne` too.
+    #[inline]
     pub(crate) fn matches<'a>(&self, property: &impl Fn(&str) -> Result<Option<Value<'a>>>) -> Result<bool> {
-        let any_is = |filters: &[Self], wanted: bool| -> Result<bool> {
-            for filter in filters {
-                if filter.matches(property)? == wanted {
-                    return Ok(true);
-                }
-            }
-            Ok(false)
-        };
-        Ok(match self {
-            Self::Constant(holds) => *holds,
+        match self {
+            Self::Constant(holds) => Ok(*holds),
             Self::Compare(name, operator, constant) => {
-                property(name)?.is_some_and(|stored| operator.holds(stored.compare(constant)))
+                Ok(property(name)?.is_some_and(|stored| operator.holds(stored.compare(constant))))
             }
-            Self::Not(filter) => !filter.matches(property)?,
-            Self::And(filters) => !any_is(filters, false)?,
-            Self::Or(filters) => any_is(filters, true)?,
-        })
+            Self::Not(filter) => any_is(false, std::slice::from_ref(filter), property),
+            Self::And(filters) => Ok(!any_is(false, filters, property)?),
+            Self::Or(filters) => any_is(true, filters, property),
+        }
     }
+}
+
+/// The recursion is kept here, so that a single comparison compiles into the scan's own loop.
+#[inline(never)]
+fn any_is<'a>(wanted: bool, filters: &[Filter], property: &impl Fn(&str) -> Result<Option<Value<'a>>>) -> Result<bool> {
+    for filter in filters {
+        if filter.matches(property)? == wanted {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }

@@ -8,7 +8,17 @@ use smalt_store::Time;
 use crate::write::Expects;
 
 pub(crate) fn format(timestamp: Time) -> String {
-    format!("W/\"datetime'{}'\"", Iso::short(timestamp).to_string().replace(':', "%3A"))
+    let mut etag = Vec::with_capacity(48);
+    write(&Iso::short(timestamp), "\"", &mut etag);
+    String::from_utf8(etag).expect("it is ASCII")
+}
+
+/// `quote` is how a double quote is written where the ETag goes.
+pub(crate) fn write(timestamp: &Iso, quote: &str, out: &mut Vec<u8>) {
+    let (quote, time) = (quote.as_bytes(), timestamp.as_bytes());
+    for part in [b"W/", quote, b"datetime'", &time[..13], b"%3A", &time[14..16], b"%3A", &time[17..], b"'", quote] {
+        out.extend_from_slice(part);
+    }
 }
 
 /// Reads `If-Match`.

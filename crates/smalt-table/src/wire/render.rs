@@ -43,24 +43,28 @@ impl Renderer {
         response: Response,
         write: impl FnOnce(&mut Vec<u8>) -> smalt_store::Result<()>,
     ) -> Result<Response> {
-        let mut json = self.begin("/@Element", 1024);
+        let mut json = self.begin("/@Element");
         write(&mut json)?;
         Ok(self.end(response, json))
     }
 
-    pub(crate) fn collection(&self, items: &[u8]) -> Response {
-        let mut json = self.begin("", items.len() + 256);
+    /// The beginning of a reply with a list, up to its first item.
+    pub(crate) fn begin_collection(&self) -> Vec<u8> {
+        let mut json = self.begin("");
         member(&mut json, "value").push(b'[');
-        json.extend_from_slice(items);
+        json
+    }
+
+    pub(crate) fn end_collection(&self, mut json: Vec<u8>) -> Response {
         json.push(b']');
         self.end(Response::ok(), json)
     }
 
-    fn begin(&self, element: &str, capacity: usize) -> Vec<u8> {
-        let mut json = Vec::with_capacity(capacity);
+    fn begin(&self, element: &str) -> Vec<u8> {
+        let mut json = Vec::with_capacity(2048);
         json.push(b'{');
         if self.metadata != Metadata::None {
-            let url = format!("{}/$metadata#{}{element}{}", self.base_url, self.set, self.select_echo);
+            let url = [&self.base_url, "/$metadata#", &self.set, element, &self.select_echo].concat();
             string(member(&mut json, "odata.metadata"), &url);
         }
         json
@@ -79,8 +83,8 @@ impl Renderer {
     }
 
     pub(crate) fn entity(&self, entity: &Entity, json: &mut Vec<u8>) -> smalt_store::Result<()> {
-        let etag = (self.metadata != Metadata::None).then(|| etag::format(entity.timestamp));
-        self.identity(|| path::entity_link(&self.set, &entity.key), etag, json);
+        let timestamp = Iso::short(entity.record.timestamp);
+        self.identity(|| path::entity_link(&self.set, &entity.key), Some(&timestamp), json);
         if let Some(names) = &self.select {
             for name in names {
                 match entity.get(name)? {
@@ -92,56 +96,89 @@ impl Renderer {
         }
         string(member(json, "PartitionKey"), &entity.key.partition);
         string(member(json, "RowKey"), &entity.key.row);
-        self.property("Timestamp", &Value::DateTime(entity.timestamp), json);
+        self.time("Timestamp", &timestamp, json);
         entity.properties().try_for_each(|property| property.map(|(name, value)| self.property(name, &value, json)))
     }
 
-    fn identity(&self, link: impl FnOnce() -> String, etag: Option<String>, json: &mut Vec<u8>) {
+    fn identity(&self, link: impl FnOnce() -> String, timestamp: Option<&Iso>, json: &mut Vec<u8>) {
         let link = (self.metadata == Metadata::Full).then(link);
         if let Some(link) = &link {
             string(member(json, "odata.type"), &format!("{}.{}", self.account, self.set));
             string(member(json, "odata.id"), &format!("{}/{link}", self.base_url));
         }
-        for (name, value) in [("odata.etag", etag), ("odata.editLink", link)] {
-            value.inspect(|value| string(member(json, name), value));
+        if let Some(timestamp) = timestamp.filter(|_| self.metadata != Metadata::None) {
+            member(json, "odata.etag").push(b'"');
+            etag::write(timestamp, "\\\"", json);
+            json.push(b'"');
         }
+        link.inspect(|link| string(member(json, "odata.editLink"), link));
+    }
+
+    /// Begins a member whose type its JSON does not tell. The name is a stored one, and so needs no escaping.
+    fn typed<'a>(&self, name: &str, kind: &str, json: &'a mut Vec<u8>) -> &'a mut Vec<u8> {
+        if self.metadata == Metadata::Full || (self.metadata == Metadata::Minimal && name != "Timestamp") {
+            append(next(json), ["\"", name, "@odata.type\":\"", kind, "\""]);
+        }
+        member(json, name)
+    }
+
+    fn time(&self, name: &str, time: &Iso, json: &mut Vec<u8>) {
+        append(self.typed(name, "Edm.DateTime", json), [&b"\""[..], time.as_bytes(), b"\""]);
     }
 
     fn property(&self, name: &str, value: &Value, json: &mut Vec<u8>) {
-        let mut typed = |kind: &str, text: &dyn Display| {
-            if self.metadata == Metadata::Full || (self.metadata == Metadata::Minimal && name != "Timestamp") {
-                string(member(json, &format!("{name}@odata.type")), kind);
-            }
-            plain(member(json, name), format_args!("\"{text}\""));
-        };
+        let mut typed = |kind, text: &dyn Display| plain(self.typed(name, kind, json), format_args!("\"{text}\""));
         match value {
             Value::Binary(bytes) => typed("Edm.Binary", &Base64Display::new(bytes, &BASE64_STANDARD)),
             Value::Int64(number) => typed("Edm.Int64", number),
-            Value::DateTime(time) => typed("Edm.DateTime", &Iso::short(*time)),
+            Value::DateTime(time) => self.time(name, &Iso::short(*time), json),
             Value::Guid(guid) => typed("Edm.Guid", guid),
             Value::Double(number) if number.is_nan() => typed("Edm.Double", &"NaN"),
             Value::Double(f64::INFINITY) => typed("Edm.Double", &"Infinity"),
             Value::Double(f64::NEG_INFINITY) => typed("Edm.Double", &"-Infinity"),
             Value::Double(number) => double(member(json, name), *number),
             Value::String(text) => string(member(json, name), text),
-            Value::Boolean(flag) => plain(member(json, name), flag),
-            Value::Int32(number) => plain(member(json, name), number),
+            Value::Boolean(flag) => append(member(json, name), [if *flag { "true" } else { "false" }]),
+            Value::Int32(number) => serialized(member(json, name), number),
         }
     }
 }
 
-/// Begins a member of the object that is open; its value goes next.
-fn member<'a>(json: &'a mut Vec<u8>, name: &str) -> &'a mut Vec<u8> {
+/// Makes room for another member of the object that is open.
+fn next(json: &mut Vec<u8>) -> &mut Vec<u8> {
     if json.last() != Some(&b'{') {
         json.push(b',');
     }
-    string(json, name);
+    json
+}
+
+/// Begins a member; its value goes next.
+#[inline]
+fn member<'a>(json: &'a mut Vec<u8>, name: &str) -> &'a mut Vec<u8> {
+    string(next(json), name);
     json.push(b':');
     json
 }
 
+#[inline]
+fn append<const N: usize>(json: &mut Vec<u8>, parts: [&(impl AsRef<[u8]> + ?Sized); N]) {
+    for part in parts {
+        json.extend_from_slice(part.as_ref());
+    }
+}
+
+/// Most text needs no escaping, and a check with no early exit looks at many bytes at a time.
+#[inline]
 fn string(json: &mut Vec<u8>, text: &str) {
-    serde_json::to_writer(json, text).expect("writing to memory");
+    if text.bytes().fold(false, |found, byte| found | (byte < b' ') | (byte == b'"') | (byte == b'\\')) {
+        serialized(json, &text);
+    } else {
+        append(json, ["\"", text, "\""]);
+    }
+}
+
+fn serialized(json: &mut Vec<u8>, value: &impl serde::Serialize) {
+    serde_json::to_writer(json, value).expect("writing to memory");
 }
 
 fn plain(json: &mut Vec<u8>, value: impl Display) {

@@ -46,7 +46,7 @@ pub struct Options {
     #[arg(long, alias = "inMemoryPersistence", value_name = "BOOL")]
     in_memory: Option<bool>,
 
-    /// The memory that each service may cache its data in, such as 64MiB [default: 32MiB]
+    /// The memory that each service may cache its data in, such as 64MiB [default: 24MiB]
     #[arg(long, value_name = "SIZE", value_parser = size)]
     cache_size: Option<ByteSize>,
     /// Do not log each request
@@ -198,7 +198,7 @@ impl Options {
     }
 
     pub(crate) fn cache_bytes(&self) -> usize {
-        self.cache_size.map_or(32 << 20, |size| size.0.try_into().unwrap_or(usize::MAX))
+        self.cache_size.map_or(24 << 20, |size| size.0.try_into().unwrap_or(usize::MAX))
     }
 
     pub(crate) fn geo_log_bytes(&self) -> u64 {

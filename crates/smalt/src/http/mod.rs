@@ -29,7 +29,6 @@ use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
 pub(crate) use self::access_log::AccessLog;
-use self::spelling::Spellings;
 use crate::config::Options;
 
 /// The first byte of a TLS connection.
@@ -59,6 +58,10 @@ pub(crate) enum Target {
 }
 
 impl Target {
+    fn has_metadata(&self) -> bool {
+        matches!(self.name(), "Blob" | "Queue")
+    }
+
     pub(crate) fn name(&self) -> &'static str {
         match self {
             Self::Service(endpoint) => endpoint.service().name,
@@ -70,7 +73,6 @@ impl Target {
 pub(crate) struct Front {
     target: Target,
     env: Arc<Env>,
-    spellings: Spellings,
     server_name: HeaderValue,
     idle_time: Duration,
     tls: Option<TlsAcceptor>,
@@ -78,7 +80,7 @@ pub(crate) struct Front {
 }
 
 impl Front {
-    pub(crate) async fn new(
+    pub(crate) fn new(
         target: Target,
         env: Arc<Env>,
         options: &Options,
@@ -88,7 +90,7 @@ impl Front {
         let service = target.name();
         let server_name = options.program.server_name(service).try_into().expect("the name is ASCII");
         let idle_time = options.listening(service).keep_alive.max(HEADER_TIME);
-        Arc::new(Self { target, env, spellings: Spellings::new().await, server_name, idle_time, tls, log })
+        Arc::new(Self { target, env, server_name, idle_time, tls, log })
     }
 
     pub(crate) async fn listen(self: Arc<Self>, listener: TcpListener, mut stopping: watch::Receiver<bool>) {
@@ -141,7 +143,7 @@ impl Front {
         let cut = Arc::new(Notify::new());
         let service = service_fn(async |request| Ok::<_, Infallible>(self.exchange(request, peer, &cut).await));
         let mut connection = pin!(
-            builder()
+            builder(self.target.has_metadata())
                 .timer(TokioTimer::new())
                 .header_read_timeout(self.idle_time)
                 .serve_connection(TokioIo::new(stream), service)
@@ -179,7 +181,7 @@ impl Front {
         });
         *reply.status_mut() = response.status;
         *reply.headers_mut() = response.headers;
-        *reply.extensions_mut() = self.spellings.with(&response.spellings).await;
+        *reply.extensions_mut() = spelling::for_response(&response.spellings).await;
         reply.headers_mut().insert(SERVER, self.server_name.clone());
         if let Some((log, line)) = logged {
             let declared = || reply.headers().get(CONTENT_LENGTH)?.to_str().ok()?.parse().ok();
@@ -189,9 +191,13 @@ impl Front {
     }
 }
 
-fn builder() -> http1::Builder {
+/// Metadata needs many headers, and their case. Both cost time on every request.
+fn builder(has_metadata: bool) -> http1::Builder {
     let mut builder = http1::Builder::new();
-    builder.preserve_header_case(true).half_close(true).max_headers(HEADERS).max_header_size(HEADER_BYTES);
+    builder.half_close(true).max_header_size(HEADER_BYTES);
+    if has_metadata {
+        builder.preserve_header_case(true).max_headers(HEADERS);
+    }
     builder
 }
 

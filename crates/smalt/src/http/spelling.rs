@@ -3,8 +3,9 @@
 //! Azure keeps the case of metadata names, and some clients look for `x-ms-continuation-NextRowKey` exactly so.
 //! hyper can keep case, but only as a proxy does: it hangs the spellings on a request as a private extension, and
 //! honours that extension on a response. So Smalt reads and makes such extensions by passing a message through
-//! hyper in memory. The usual names take one pass at start-up; only metadata takes one per request.
+//! hyper in memory. The usual names take one pass per thread; only metadata takes one per request.
 
+use std::cell::OnceCell;
 use std::convert::Infallible;
 use std::sync::OnceLock;
 
@@ -15,20 +16,21 @@ use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use smalt_rest::{SPELLINGS, metadata};
 
-/// Makes the extensions that have hyper spell a response's headers.
-pub(super) struct Spellings {
-    usual: Extensions,
+thread_local! {
+/// Each thread has its own, because a clone counts references to every name.
+static USUAL: OnceCell<Extensions> = const { OnceCell::new() };
 }
 
-impl Spellings {
-    pub(super) async fn new() -> Self {
-        Self { usual: spell(&[]).await }
+/// The extensions that have hyper spell the usual names and these.
+pub(super) async fn for_response(names: &[String]) -> Extensions {
+    if !names.is_empty() {
+        return Box::pin(spell(names)).await;
     }
-
-    /// For the usual names and these.
-    pub(super) async fn with(&self, names: &[String]) -> Extensions {
-        if names.is_empty() { self.usual.clone() } else { Box::pin(spell(names)).await }
+    if let Some(usual) = USUAL.with(|usual| usual.get().cloned()) {
+        return usual;
     }
+    let made = Box::pin(spell(&[])).await;
+    USUAL.with(|usual| usual.get_or_init(|| made).clone())
 }
 
 async fn spell(more: &[String]) -> Extensions {
@@ -60,7 +62,7 @@ async fn pass(header_lines: String, response: http::Response<Empty<Bytes>>) -> (
         std::future::ready(Ok::<_, Infallible>(response.clone()))
     });
     let wire = TokioIo::new(tokio::io::join(request.as_bytes(), &mut written));
-    if let Err(error) = super::builder().keep_alive(false).serve_connection(wire, service).await {
+    if let Err(error) = super::builder(true).keep_alive(false).serve_connection(wire, service).await {
         tracing::error!("the case of header names was lost: {error}");
     }
     (extensions.into_inner().unwrap_or_default(), written)

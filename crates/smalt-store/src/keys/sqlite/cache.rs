@@ -13,6 +13,8 @@ use crate::{Entry, Key, Version};
 
 /// How long a reader waits for the writer to publish a commit, which takes it microseconds.
 const PATIENCE: Duration = Duration::from_secs(1);
+/// A full cache takes what one read in this many has fetched. What is read often still gets in soon.
+const ADMITTED: usize = 8;
 
 pub(super) struct Cache {
     state: Mutex<State>,
@@ -25,6 +27,7 @@ struct State {
     pages: Pages,
     /// `None` while the writer does not know what is on disk. Then there are no pages.
     version: Option<Version>,
+    misses: usize,
 }
 
 impl Cache {
@@ -36,7 +39,7 @@ impl Cache {
     pub(super) fn restart(&self, version: Option<Version>) {
         let mut pages = if version == Some(0) { Pages::of_empty_store() } else { Pages::default() };
         pages.shrink_to(self.capacity);
-        *self.state.lock() = State { pages, version };
+        *self.state.lock() = State { pages, version, misses: 0 };
         self.published.notify_all();
     }
 
@@ -65,6 +68,13 @@ impl Cache {
     pub(super) fn at<T>(&self, version: Version, look: impl FnOnce(&Pages) -> T) -> Option<T> {
         let state = self.state.lock();
         (state.version == Some(version)).then(|| look(&state.pages))
+    }
+
+    /// Whether a reader should take the trouble to offer what it fetches.
+    pub(super) fn is_receptive(&self) -> bool {
+        let mut state = self.state.lock();
+        state.misses += 1;
+        state.pages.bytes() < self.capacity / 8 * 7 || state.misses.is_multiple_of(ADMITTED)
     }
 
     /// Offers all the rows from one key up to another. Returns whether their version is still the cache's.

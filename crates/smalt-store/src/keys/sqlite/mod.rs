@@ -1,6 +1,7 @@
 //! Keys in SQLite: one writer thread that groups commits, a pool of readers, and an exact cache.
 
 mod cache;
+mod log;
 mod reader;
 mod snapshot;
 mod writer;
@@ -10,7 +11,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use rusqlite::Connection;
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, OpenFlags};
 
 use self::cache::Cache;
 use self::reader::Readers;
@@ -25,7 +27,6 @@ const FILE: &str = "keys.sqlite";
 const LOCK_PATIENCE: Duration = Duration::from_secs(10);
 
 pub(crate) struct SqliteKeys {
-    // Dropped in this order, so that the writer is the last connection and folds the log into the database.
     readers: Arc<Readers>,
     writer: Writer,
     _folder: Arc<Folder>,
@@ -33,11 +34,10 @@ pub(crate) struct SqliteKeys {
 
 impl SqliteKeys {
     pub(crate) fn open(folder: Arc<Folder>, cache_bytes: usize) -> Result<Self> {
-        let path = folder.path().join(FILE);
-        let cache = Arc::new(Cache::new(cache_bytes));
-        let writer = Writer::start(path.clone(), cache.clone())?;
+        let readers = Arc::new(Readers::new(folder.path().join(FILE), Cache::new(cache_bytes)));
+        let writer = Writer::start(readers.clone())?;
         folder.sync()?;
-        Ok(Self { readers: Arc::new(Readers::new(path, cache)), writer, _folder: folder })
+        Ok(Self { readers, writer, _folder: folder })
     }
 }
 
@@ -53,8 +53,13 @@ impl KeyStore for SqliteKeys {
 }
 
 fn connect(path: &Path) -> Result<Connection> {
-    let connection = Connection::open(path)?;
+    // The folder is this process's alone, so its connections can agree in memory, without a system call for each lock.
+    let files = if cfg!(windows) { "win32" } else { "unix-excl" };
+    let connection = Connection::open_with_flags_and_vfs(path, OpenFlags::default(), files)?;
     connection.busy_timeout(LOCK_PATIENCE)?;
+    // Only the writer knows whether a checkpoint is safe.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA wal_autocheckpoint = 0")?;
     Ok(connection)
 }
 

@@ -2,65 +2,134 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rusqlite::Connection;
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedRwLockReadGuard, OwnedSemaphorePermit, RwLock, Semaphore};
 
 use super::cache::Cache;
 use super::snapshot::Snapshot;
 use super::{connect, run};
-use crate::{Found, Read, Result};
+use crate::keys::pages::Pages;
+use crate::keys::scan::Rows;
+use crate::{Entry, Found, Key, Read, Result, Step, Version, Visitor};
 
-/// Scans that run at once; more wait.
+/// Scans, and other reads off the async threads, that run at once; more wait.
 const SCANS: usize = 8;
 /// Up to this many keys are read on the caller's thread. That takes less time than handing the work to another.
 const FEW_KEYS: usize = 128;
+/// Four keys that take longer than this came from the disk, and so might the next ones. This many reads then leave the
+/// async threads.
+const DISK_TIME: Duration = Duration::from_micros(150);
+const WARY_READS: u8 = 8;
 
 pub(super) struct Readers {
-    path: PathBuf,
-    cache: Arc<Cache>,
+    pub(super) path: PathBuf,
+    pub(super) cache: Cache,
     idle: Mutex<Vec<Connection>>,
     scans: Arc<Semaphore>,
+    /// Shared by those who use a connection.
+    gate: Arc<RwLock<()>>,
+    wary_reads: AtomicU8,
+}
+
+/// A connection within a transaction. Dropped, it goes back to the pool.
+struct Reading {
+    readers: Arc<Readers>,
+    connection: Option<Connection>,
+    version: Version,
+    /// The cache as it was at that version, for a scan.
+    pages: Pages,
+    _place: Option<OwnedSemaphorePermit>,
+    _admitted: OwnedRwLockReadGuard<()>,
 }
 
 impl Readers {
-    pub(super) fn new(path: PathBuf, cache: Arc<Cache>) -> Self {
-        Self { path, cache, idle: Mutex::default(), scans: Arc::new(Semaphore::new(SCANS)) }
-    }
-
-    pub(super) async fn read(self: &Arc<Self>, read: Read) -> Result<Found> {
-        if read.scan.is_none() && read.keys.len() <= FEW_KEYS {
-            return self
-                .cache
-                .get_all(&read.keys)
-                .map_or_else(|| self.read_now(read), |entries| Ok(Found { entries, visitor: None }));
+    pub(super) fn new(path: PathBuf, cache: Cache) -> Self {
+        Self {
+            path,
+            cache,
+            idle: Mutex::default(),
+            scans: Arc::new(Semaphore::new(SCANS)),
+            gate: Arc::default(),
+            wary_reads: 0.into(),
         }
-        let place = self.scans.clone().acquire_owned().await.expect("the semaphore is never closed");
-        let readers = self.clone();
-        tokio::task::spawn_blocking(move || {
-            let _place = place;
-            readers.read_now(read)
-        })
-        .await?
     }
 
-    /// After an error the connection is dropped, which also ends its snapshot.
-    fn read_now(&self, read: Read) -> Result<Found> {
+    /// Blocks until the readers have finished, closes their connections, and lets none open during `work`.
+    pub(super) fn shut_out<T>(&self, work: impl FnOnce() -> T) -> T {
+        let _alone = self.gate.blocking_write();
+        self.idle.lock().clear();
+        work()
+    }
+
+    pub(super) async fn read(self: &Arc<Self>, Read { keys, scan }: Read) -> Result<Found> {
+        let are_few = keys.len() <= FEW_KEYS;
+        if let Some(entries) = (are_few && scan.is_none()).then(|| self.cache.get_all(&keys)).flatten() {
+            return Ok(Found { entries, visitor: None });
+        }
+        let is_quick = are_few
+            && (scan.is_some() || self.wary_reads.try_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_err());
+        let place = if is_quick && scan.is_none() { None } else { self.scans.clone().acquire_owned().await.ok() };
+        let mut reading = self.begin(place).await?;
+        if scan.is_some() {
+            reading.pages = reading.snapshot().pages();
+        }
+        let (entries, reading) = if is_quick {
+            (reading.get_all(&keys), reading)
+        } else {
+            tokio::task::spawn_blocking(move || (reading.get_all(&keys), reading)).await?
+        };
+        let Some(scan) = scan else { return Ok(Found { entries: entries?, visitor: None }) };
+        Ok(Found { entries: entries?, visitor: Some(scan.run(reading).await?) })
+    }
+
+    async fn begin(self: &Arc<Self>, place: Option<OwnedSemaphorePermit>) -> Result<Reading> {
+        let admitted = self.gate.clone().read_owned().await;
         let idle = self.idle.lock().pop();
         let connection = idle.map_or_else(|| connect(&self.path), Ok)?;
         run(&connection, "BEGIN")?;
-        let snapshot = Snapshot::of(&connection, &self.cache)?;
-        let scan = read.scan.map(|scan| (scan, snapshot.pages()));
-        let entries = read.keys.iter().map(|key| snapshot.get(key)).collect::<Result<_>>()?;
-        let visitor = scan.map(|(scan, pages)| {
-            scan.run(|start, end, visitor| {
-                pages.walk(start, end, visitor, |start, end, visitor| snapshot.walk(start, end, visitor))
-            })
-        });
-        let found = Found { entries, visitor: visitor.transpose()? };
-        run(&connection, "COMMIT")?;
-        self.idle.lock().push(connection);
-        Ok(found)
+        let version = Snapshot::of(&connection, &self.cache)?.version;
+        let pages = Pages::default();
+        Ok(Reading {
+            readers: self.clone(),
+            connection: Some(connection),
+            version,
+            pages,
+            _place: place,
+            _admitted: admitted,
+        })
+    }
+}
+
+impl Reading {
+    fn snapshot(&self) -> Snapshot<'_> {
+        let connection = self.connection.as_ref().expect("it is there until the drop");
+        Snapshot { connection, cache: &self.readers.cache, version: self.version }
+    }
+
+    fn get_all(&self, keys: &[Key]) -> Result<Vec<Option<Entry>>> {
+        let began = Instant::now();
+        let entries = keys.iter().map(|key| self.snapshot().get(key)).collect();
+        if began.elapsed() > DISK_TIME * keys.len().div_ceil(4).max(1) as u32 {
+            self.readers.wary_reads.store(WARY_READS, Relaxed);
+        }
+        entries
+    }
+}
+
+impl Rows for Reading {
+    fn walk(&self, start: &Key, end: &Key, visitor: &mut dyn Visitor) -> Result<Step> {
+        self.pages.walk(start, end, visitor, |start, end, visitor| self.snapshot().walk(start, end, visitor))
+    }
+}
+
+impl Drop for Reading {
+    /// A connection that cannot end its transaction is closed, which does.
+    fn drop(&mut self) {
+        let connection = self.connection.take().filter(|connection| run(connection, "COMMIT").is_ok());
+        self.readers.idle.lock().extend(connection);
     }
 }

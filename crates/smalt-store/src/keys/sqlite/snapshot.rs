@@ -9,9 +9,12 @@ use crate::key::AFTER_ALL;
 use crate::keys::pages::{PAGE_BYTES, Pages, Row};
 use crate::{Entry, Error, Key, Result, Step, Version, Visitor};
 
+/// A walk lets other threads have the processor after this many rows, so that short requests do not wait for it.
+const ROWS_PER_TURN: usize = 256;
+
 pub(super) struct Snapshot<'a> {
-    connection: &'a Connection,
-    cache: &'a Cache,
+    pub(super) connection: &'a Connection,
+    pub(super) cache: &'a Cache,
     pub(super) version: Version,
 }
 
@@ -30,7 +33,9 @@ impl<'a> Snapshot<'a> {
         let mut statement = self.connection.prepare_cached("SELECT v, sum, version FROM kv WHERE k = ?1")?;
         if let Some(found) = statement.query([&**key])?.next()? {
             let row @ (_, value, version) = checked(key, found)?;
-            self.cache.fill(self.version, key, &key.clone().successor(), vec![row]);
+            if self.cache.is_receptive() {
+                self.cache.fill(self.version, key, &key.clone().successor(), vec![row]);
+            }
             return Ok(Some(Entry { value: Bytes::copy_from_slice(value), version }));
         }
         // New keys tend to come in order, so it pays to know how far nothing is stored.
@@ -49,8 +54,12 @@ impl<'a> Snapshot<'a> {
         let query = "SELECT v, sum, version, k FROM kv WHERE k >= ?1 AND k < ?2 ORDER BY k";
         let mut statement = self.connection.prepare_cached(query)?;
         let mut found = statement.query([start, end])?;
-        let mut seen = Seen { start: start.into(), is_wanted: true, ..Seen::default() };
-        while let Some(found) = found.next()? {
+        let mut seen = Seen { start: start.into(), is_wanted: self.cache.is_receptive(), ..Seen::default() };
+        for walked in 1_usize.. {
+            let Some(found) = found.next()? else { break };
+            if walked.is_multiple_of(ROWS_PER_TURN) {
+                std::thread::yield_now();
+            }
             let key = found.get_ref(3)?.as_blob().map_err(|_| Error::damaged_record(start))?;
             let row @ (_, value, _) = checked(key, found)?;
             if seen.data.len() + value.len() >= PAGE_BYTES * 3 / 4 {

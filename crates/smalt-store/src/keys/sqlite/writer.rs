@@ -1,16 +1,17 @@
 //! The single writer. Commits that arrive while it syncs share the next transaction, and so the next sync; a lone
 //! commit waits for nobody.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::JoinHandle;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rusqlite::{Connection, params};
 use tokio::sync::oneshot;
 
 use super::cache::Cache;
+use super::log::{self, Checkpoints};
+use super::reader::Readers;
 use super::snapshot::Snapshot;
 use super::{checksum, connect, last_version, run};
 use crate::keys::group::Group;
@@ -18,10 +19,8 @@ use crate::{Commit, Error, Outcome, Result};
 
 /// A group takes no more commits once it holds this much.
 const GROUP_BYTES: usize = 4 << 20;
-/// The write-ahead log is folded into the database once it has this many pages.
-const CHECKPOINT_PAGES: i64 = 4096;
-/// Readers that overlap can keep SQLite from ever starting its log anew. Past this size the writer waits for them.
-const LOG_PAGES: i64 = 8 * CHECKPOINT_PAGES;
+/// After a failure, commits are refused for this long before the next attempt, which holds up readers.
+const REST: Duration = Duration::from_millis(250);
 /// After this long without a commit, free pages go back to the file system.
 const IDLE: Duration = Duration::from_millis(500);
 const VACUUM_PAGES: i64 = 256;
@@ -29,11 +28,8 @@ const VACUUM_PAGES: i64 = 256;
 const SETTINGS: &str = "
     PRAGMA auto_vacuum = INCREMENTAL;
     PRAGMA journal_mode = WAL;
-    PRAGMA synchronous = FULL;
-    PRAGMA fullfsync = ON;
-    PRAGMA cache_size = -16384;
-    PRAGMA wal_autocheckpoint = 0;
-    PRAGMA journal_size_limit = 33554432;";
+    PRAGMA cache_size = -6144;
+    PRAGMA journal_size_limit = 50331648;";
 
 const SCHEMA: &str = "
     BEGIN;
@@ -55,9 +51,8 @@ pub(super) struct Writer {
 }
 
 impl Writer {
-    pub(super) fn start(path: PathBuf, cache: Arc<Cache>) -> Result<Self> {
-        let mut worker = Worker { path, cache, connection: None };
-        worker.connection = Some(worker.open()?);
+    pub(super) fn start(readers: Arc<Readers>) -> Result<Self> {
+        let worker = Worker { state: Ok(Open::new(&readers)?), readers };
         let (sender, jobs) = mpsc::channel();
 
         let thread = std::thread::Builder::new().name("smalt-writer".into()).spawn(move || worker.serve(&jobs))?;
@@ -84,10 +79,26 @@ impl Drop for Writer {
 }
 
 struct Worker {
-    path: PathBuf,
-    cache: Arc<Cache>,
-    /// `None` after a failure: what the connection believes about the disk is not trusted again.
-    connection: Option<Connection>,
+    readers: Arc<Readers>,
+    /// After a failure, nothing that SQLite believes about the disk is trusted again.
+    state: Result<Open, (Error, Instant)>,
+}
+
+struct Open {
+    connection: Connection,
+    checkpoints: Checkpoints,
+}
+
+impl Open {
+    /// No other connection may be open, so that SQLite reads its log anew.
+    fn new(readers: &Readers) -> Result<Self> {
+        log::settle(&readers.path)?;
+        let connection = connect(&readers.path)?;
+        connection.execute_batch(SETTINGS)?;
+        connection.execute_batch(SCHEMA)?;
+        readers.cache.restart(Some(last_version(&connection)?));
+        Ok(Self { connection, checkpoints: Checkpoints::start(&readers.path)? })
+    }
 }
 
 impl Worker {
@@ -100,12 +111,11 @@ impl Worker {
                     tidy_after = Some(IDLE);
                 }
                 Err(RecvTimeoutError::Timeout) => {
-                    tidy_after = self
-                        .with_connection(|connection, _| vacuum_step(connection))
-                        .unwrap_or(false)
-                        .then_some(Duration::ZERO);
+                    tidy_after = self.with_open(|open, _| vacuum_step(open)).unwrap_or(false).then_some(Duration::ZERO);
                 }
-                Err(RecvTimeoutError::Disconnected) => return,
+                Err(RecvTimeoutError::Disconnected) => {
+                    return drop(self.with_open(|open, _| open.checkpoints.empty_log(&open.connection)));
+                }
             }
         }
     }
@@ -121,33 +131,24 @@ impl Worker {
         }
         let (commits, replies): (Vec<_>, Vec<_>) = group.into_iter().unzip();
         // A reply that cannot be sent means that the caller has gone, which changes nothing.
-        match self.with_connection(|connection, cache| transact(connection, cache, commits)) {
+        match self.with_open(|open, cache| transact(&open.connection, cache, commits)) {
             Ok(outcomes) => {
                 replies.into_iter().zip(outcomes).for_each(|(reply, outcome)| drop(reply.send(Ok(outcome))))
             }
             Err(error) => replies.into_iter().for_each(|reply| drop(reply.send(Err(error.clone())))),
         }
-        self.with_connection(|connection, _| checkpoint_if_due(connection)).ok();
+        self.with_open(|open, _| open.checkpoints.keep_up(&open.connection)).ok();
     }
 
-    fn open(&self) -> Result<Connection> {
-        let connection = connect(&self.path)?;
-        connection.execute_batch(SETTINGS)?;
-        connection.execute_batch(SCHEMA)?;
-        self.cache.restart(Some(last_version(&connection)?));
-        Ok(connection)
-    }
-
-    fn with_connection<T>(&mut self, work: impl FnOnce(&Connection, &Cache) -> Result<T>) -> Result<T> {
-        let attempt = || {
-            let connection = self.connection.take().map_or_else(|| self.open(), Ok)?;
-            let done = work(&connection, &self.cache)?;
-            self.connection = Some(connection);
-            Ok(done)
-        };
-        attempt().inspect_err(|error| {
-            tracing::error!("cannot write to {}: {error}", self.path.display());
-            self.cache.restart(None);
+    fn with_open<T>(&mut self, work: impl FnOnce(&Open, &Cache) -> Result<T>) -> Result<T> {
+        if self.state.as_ref().is_err_and(|(_, failed)| failed.elapsed() >= REST) {
+            self.state = self.readers.shut_out(|| Open::new(&self.readers)).map_err(|error| (error, Instant::now()));
+        }
+        let open = self.state.as_ref().map_err(|(error, _)| error.clone())?;
+        work(open, &self.readers.cache).inspect_err(|error| {
+            tracing::error!("cannot write to {}: {error}", self.readers.path.display());
+            self.readers.cache.restart(None);
+            self.state = Err((error.clone(), Instant::now()));
         })
     }
 }
@@ -183,22 +184,12 @@ fn transact(connection: &Connection, cache: &Cache, commits: Vec<Commit>) -> Res
     Ok(outcomes)
 }
 
-/// SQLite would do this within `COMMIT`, and so keep the replies waiting.
-fn checkpoint_if_due(connection: &Connection) -> Result<()> {
-    let pages: i64 = connection.prepare_cached("PRAGMA wal_checkpoint(NOOP)")?.query_one([], |row| row.get(1))?;
-    match pages {
-        ..CHECKPOINT_PAGES => Ok(()),
-        CHECKPOINT_PAGES..LOG_PAGES => Ok(connection.execute_batch("PRAGMA wal_checkpoint(PASSIVE)")?),
-        LOG_PAGES.. => Ok(connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?),
-    }
-}
-
 /// Gives some free pages back, few enough that a commit does not wait long. Returns whether there are more.
-fn vacuum_step(connection: &Connection) -> Result<bool> {
+fn vacuum_step(Open { connection, checkpoints }: &Open) -> Result<bool> {
     let free: i64 = connection.pragma_query_value(None, "freelist_count", |row| row.get(0))?;
     if free < VACUUM_PAGES {
         // The file shrinks only when the log is folded into it.
-        connection.execute_batch("PRAGMA wal_checkpoint(PASSIVE)")?;
+        checkpoints.copy_all(connection)?;
         return Ok(false);
     }
     // The pragma frees one page for each row that is fetched.

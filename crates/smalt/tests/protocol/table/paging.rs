@@ -55,8 +55,10 @@ async fn after_five_seconds_a_page_ends_with_a_token_even_if_it_is_empty() {
     while let Some(next) = next_page(query(), pages.last().unwrap()) {
         pages.push(next.await.is(200));
     }
-    // The clock is read every 16 rows, so five seconds are 80 of them.
-    assert_eq!(pages.iter().map(keys_of).collect::<Vec<_>>(), [&[][..], &[], &[], &["p/0299"]]);
+    // The clock is read every 16 rows, so five seconds are 80 of them, or 64 if the deadline looks at it meanwhile.
+    assert!((4..=5).contains(&pages.len()));
+    assert_eq!(keys_of(&pages.pop().unwrap()), ["p/0299"]);
+    assert!(pages.iter().all(|page| keys_of(page).is_empty()));
 }
 
 #[tokio::test]

@@ -1,0 +1,103 @@
+//! The write-ahead log: folding it into the database beside the writer, and trusting it again after a failure.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Read, Seek, Write};
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::mpsc::{self, SyncSender};
+use std::thread::JoinHandle;
+
+use parking_lot::Mutex;
+use rusqlite::Connection;
+
+use super::connect;
+use crate::Result;
+
+/// The helper is called whenever this many pages of the log are not in the database.
+const STEP_PAGES: i64 = 1024;
+/// At this length the writer copies the rest itself, so that the log can begin anew.
+const FULL_PAGES: i64 = 8 * STEP_PAGES;
+/// Readers that overlap can keep it from ever beginning anew. At this length the writer waits for them.
+const MOST_PAGES: i64 = 4 * FULL_PAGES;
+
+/// Copies pages from the log to the database, mostly on a thread of its own, so that commits do not wait for it.
+pub(super) struct Checkpoints {
+    /// Locked during a checkpoint. After a failure there must be no other: SQLite counts pages as copied that may
+    /// never reach the disk.
+    health: Arc<Mutex<Result<()>>>,
+    helper: Option<(SyncSender<()>, JoinHandle<()>)>,
+}
+
+impl Checkpoints {
+    pub(super) fn start(path: &Path) -> Result<Self> {
+        let (connection, file) = (connect(path)?, File::options().write(true).open(path)?);
+        let (health, (call, calls)) = (Arc::new(Mutex::new(Ok(()))), mpsc::sync_channel(1));
+        let shared = health.clone();
+        let help = move || {
+            for () in calls {
+                // SQLite syncs only after the last page of the log, which would leave all the waiting to the writer.
+                attempt(&shared, || checkpoint(&connection, "PASSIVE").and_then(|()| Ok(file.sync_data()?))).ok();
+            }
+        };
+        let thread = std::thread::Builder::new().name("smalt-checkpoint".into()).spawn(help)?;
+        Ok(Self { health, helper: Some((call, thread)) })
+    }
+
+    /// Does what the log's length asks for. SQLite would do it within `COMMIT`, and so keep the replies waiting.
+    pub(super) fn keep_up(&self, writer: &Connection) -> Result<()> {
+        let mut status = writer.prepare_cached("PRAGMA wal_checkpoint(NOOP)")?;
+        let (pages, copied): (i64, i64) = status.query_one([], |row| Ok((row.get(1)?, row.get(2)?)))?;
+        match pages {
+            MOST_PAGES.. => return self.empty_log(writer),
+            FULL_PAGES.. => return self.copy_all(writer),
+            _ if pages - copied >= STEP_PAGES => drop(self.helper.as_ref().map(|(call, _)| call.try_send(()))),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// As far as readers allow.
+    pub(super) fn copy_all(&self, writer: &Connection) -> Result<()> {
+        attempt(&self.health, || checkpoint(writer, "PASSIVE"))
+    }
+
+    pub(super) fn empty_log(&self, writer: &Connection) -> Result<()> {
+        attempt(&self.health, || checkpoint(writer, "TRUNCATE"))
+    }
+}
+
+impl Drop for Checkpoints {
+    fn drop(&mut self) {
+        if let Some((call, thread)) = self.helper.take() {
+            drop(call);
+            thread.join().ok();
+        }
+    }
+}
+
+fn attempt(health: &Mutex<Result<()>>, work: impl FnOnce() -> Result<()>) -> Result<()> {
+    let mut health = health.lock();
+    *health = health.clone().and_then(|()| work());
+    health.clone()
+}
+
+fn checkpoint(connection: &Connection, mode: &str) -> Result<()> {
+    Ok(connection.pragma(None, "wal_checkpoint", mode, |_| Ok(()))?)
+}
+
+/// Makes the log durable as it reads now. No connection may be open.
+///
+/// A killed process leaves writes that were never synced. A failed sync leaves pages that the operating system shows
+/// and will never store, whatever later syncs say; so the log is written once more, in place.
+pub(super) fn settle(database: &Path) -> io::Result<()> {
+    let mut log = match File::options().read(true).write(true).open(database.with_extension("sqlite-wal")) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
+        log => log?,
+    };
+    let mut buffer = vec![0; 256 << 10];
+    while let length @ 1.. = log.read(&mut buffer)? {
+        log.seek_relative(-(length as i64))?;
+        log.write_all(&buffer[..length])?;
+    }
+    log.sync_data()
+}
