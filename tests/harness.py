@@ -4,7 +4,7 @@ import os
 import re
 import signal
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -34,8 +34,8 @@ def run(*arguments: object, env: Mapping[str, str] | None = None) -> subprocess.
 class Smalt:
     """A server that is ready once this is constructed."""
 
-    def __init__(self, *arguments: object, env: Mapping[str, str] | None = None) -> None:
-        self.command = [str(BINARY), "--silent", *FREE_PORTS, *map(str, arguments)]
+    def __init__(self, *arguments: object, env: Mapping[str, str] | None = None, under: Sequence[str] = ()) -> None:
+        self.command = [*under, str(BINARY), "--silent", *FREE_PORTS, *map(str, arguments)]
         self.env = environment(env)
         self.start()
 
@@ -73,10 +73,10 @@ class Smalt:
         if self.process.returncode is None:
             self.stop()
 
-    def peak_memory_mib(self) -> float:
-        """The most that was resident at once. Only Linux tells."""
+    def peak_memory_mib(self, field: str = "VmHWM") -> float:
+        """The most that was resident at once, or another of the figures that only Linux tells."""
         status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(status.split("VmHWM:")[1].split()[0]) / 1024
+        return int(status.split(f"{field}:")[1].split()[0]) / 1024
 
     def url(self, service: str = "Blob") -> str:
         return f"{self.origins[service]}/{ACCOUNT}"

@@ -13,7 +13,8 @@ from azure.storage.blob import BlobServiceClient, LinearRetry
 from azure.storage.queue import QueueServiceClient
 
 from harness import ACCOUNT, BINARY, FREE_PORTS, KEY, ROOT, Smalt, environment, run
-from regions import Client, geo, region, until, until_live
+from plain import Client, until
+from regions import geo, region, until_live
 
 CREDENTIAL = AzureNamedKeyCredential(ACCOUNT, KEY)
 

@@ -16,7 +16,8 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-from regions import SERVICES, Client, geo, region, until, until_live
+from plain import SERVICES, Client, until
+from regions import geo, region, until_live
 
 CHECKS, SEED = int(os.environ.get("GEO_CHECKS", 600)), int(os.environ.get("GEO_SEED", 1))
 SLOTS = 4

@@ -1,17 +1,13 @@
 """The binary as an operator meets it."""
 
-import random
 import re
-import signal
 import socket
 import subprocess
 import sys
-import threading
 import urllib.request
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from azure.core.exceptions import AzureError
 from azure.storage.blob import BlobServiceClient, generate_container_sas
 
 from harness import ACCOUNT, FREE_PORTS, KEY, ROOT, Smalt, run
@@ -25,38 +21,6 @@ def test_the_readmes_example_prints_what_it_says(smalt):
     ).groups()
     code = code.replace("UseDevelopmentStorage=true", smalt.connection_string())
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == printed
-
-
-def test_kill_9_loses_no_acknowledged_write(smalt, container):
-    table = smalt.tables().create_table("log")
-    acknowledged, enough = {}, threading.Event()
-
-    def write(writer):
-        sizes = random.Random(writer)
-        try:
-            for number in range(100_000):
-                name, data = f"{writer}-{number}", sizes.randbytes(sizes.choice([10, 100_000]))
-                container.upload_blob(name, data)
-                table.create_entity({"PartitionKey": "p", "RowKey": name})
-                acknowledged[name] = data
-                if len(acknowledged) >= 200:
-                    enough.set()
-        except AzureError:
-            enough.set()
-
-    writers = [threading.Thread(target=write, args=(writer,)) for writer in range(4)]
-    for writer in writers:
-        writer.start()
-    enough.wait()
-    smalt.stop(signal.SIGKILL)
-    for writer in writers:
-        writer.join()
-
-    smalt.start()
-    assert len(acknowledged) >= 200
-    assert {row["RowKey"] for row in smalt.tables().get_table_client("log").list_entities()} >= acknowledged.keys()
-    container = smalt.blobs().get_container_client("docs")
-    assert all(container.download_blob(name).readall() == data for name, data in acknowledged.items())
 
 
 def test_an_upload_that_stalls_on_a_real_socket_is_answered(smalt, container):

@@ -2,6 +2,7 @@
 //!
 //! This crate is a part of `smalt` and promises no stable API.
 
+pub mod data;
 mod geo;
 mod refusal;
 mod secret;
@@ -13,7 +14,8 @@ use bytes::Bytes;
 use http::StatusCode;
 use serde::de::DeserializeOwned;
 use smalt_geo::{Geo, LINK_PATH, MESSAGE_BYTES};
-use smalt_rest::{Body, Request, Response};
+use smalt_rest::{Body, Endpoint, Request, Response};
+use smalt_store::Env;
 
 pub use self::geo::{duration, lag};
 use self::refusal::Refusal;
@@ -28,6 +30,8 @@ pub struct Admin {
     /// What the other side of replication must show. Without one there is no link.
     pub link_secret: Option<Secret>,
     pub geo: Geo,
+    pub endpoints: Vec<Arc<Endpoint>>,
+    pub env: Arc<Env>,
 }
 
 impl Admin {
@@ -38,6 +42,12 @@ impl Admin {
     async fn answer(&self, request: &Request, body: &Body) -> Result<Response, Refusal> {
         if request.peer.needs_tls && !request.peer.secure {
             return Err(Refusal::new(StatusCode::BAD_REQUEST, "this port speaks TLS; use https:// in the URL"));
+        }
+        if request.peer.turned_away {
+            return Err(Refusal::new(
+                StatusCode::SERVICE_UNAVAILABLE,
+                "this port has as many connections as it can take",
+            ));
         }
         match (request.method.as_str(), request.uri.path()) {
             ("GET" | "HEAD", "/-/health") => Ok(Response::healthy()),
@@ -50,6 +60,8 @@ impl Admin {
             _ if !self.token.is_shown_by(request) => {
                 Err(Refusal::unauthorized("send the admin token in the header Authorization: Bearer TOKEN"))
             }
+            ("GET", "/backup") => self.backup().await,
+            ("GET", "/verify") => self.verify(),
             (method, path) => match path.strip_prefix("/geo") {
                 Some(control) => geo::serve(&self.geo, method, control, &read(body, DOCUMENT_BYTES).await?).await,
                 None => Err(Refusal::no_route()),

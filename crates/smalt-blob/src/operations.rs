@@ -6,7 +6,7 @@ use smalt_rest::PublicAccess::{Items, Listing};
 use smalt_rest::{Access, Code, Envelope, Level, Limit, Operation, ParentKind, Request, Route, Service, SharedKeyForm};
 use smalt_rest::{delegation, handler, side};
 
-use crate::model::{expiry, keys};
+use crate::model::{expiry, inspect, keys};
 use crate::ops::{account, append, batch, blocks, containers, copy, delete, find, list, pages, properties, put, read};
 use crate::wire::path::{self, ACCOUNT, BLOB, CONTAINER};
 use crate::wire::sas;
@@ -25,6 +25,7 @@ pub static SERVICE: Service = Service {
         permissions: "racwdxyltfmeopi",
         release: keys::release,
     },
+    inspector: inspect::INSPECTOR,
     refused_headers: &[
         ("x-ms-encryption-key", "A customer-provided key"),
         ("x-ms-encryption-key-sha256", "A customer-provided key"),

@@ -24,10 +24,10 @@ pub(crate) async fn run(tenant: &Tenant) -> Result<()> {
             queues.push(queue);
         }
         // A message that is not found has just moved or gone, and its row with it.
-        let found: Vec<_> = queues.iter().zip(tx.get_all(keys).await?).collect();
-        let mut removed = false;
-        for (queue, record) in found.into_iter().filter_map(|(queue, record)| Some((queue, record?))) {
-            queue.remove(&tx, &Message::decode(record)?);
+        let (found, mut removed) = (tx.get_all(keys.clone()).await?, false);
+        for ((queue, key), record) in queues.iter().zip(&keys).zip(found) {
+            let Some(record) = record else { continue };
+            queue.remove(&tx, &Message::at(key, &record)?);
             removed = true;
         }
         Ok::<_, Error>(removed)

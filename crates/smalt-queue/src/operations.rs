@@ -20,6 +20,7 @@ pub static SERVICE: Service = Service {
         permissions: "raup",
         release: record::release,
     },
+    inspector: record::INSPECTOR,
     refused_headers: &[],
     upkeep: Some(|tenant| Box::pin(expiry::run(tenant))),
     import: |tenant, row| Box::pin(crate::azurite::import(tenant, row)),

@@ -1,10 +1,10 @@
 //! Get Messages and Peek Messages: the first visible messages of a queue.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use prost::Message as _;
 use smalt_rest::{Call, Error, Response, Result};
-use smalt_store::{Reservation, Step, Time, Transaction, Visitor};
+use smalt_store::{Env, Reservation, Step, Time, Transaction, Visitor};
 
 use crate::record::{Message, Queue};
 use crate::wire::{self, Shown};
@@ -27,8 +27,12 @@ pub(crate) async fn get(call: &Call) -> Result<Response> {
     let wanted = wanted(call)?;
     let hidden_for = wire::visibility(call, 1)?.unwrap_or(DEFAULT_VISIBILITY);
     let take = async |tx: Transaction| {
-        let (queue, First { mut messages, reservation, .. }) =
-            first(call, &tx, wanted, Some(call.store().reservation())).await?;
+        let (queue, mut found) = first(call, &tx, wanted, Some(call.store().reservation())).await?;
+        if found.messages.is_empty() && found.passed_over {
+            // The queue is not empty until the others' commits land. Competing with them waits for that.
+            found = first(call, &tx, wanted, None).await?.1;
+        }
+        let First { mut messages, reservation, .. } = found;
         let keys = messages.iter().map(|message| queue.message(message.visible, &message.id)).collect();
         // Getting them makes them checks. One that is gone was taken after the scan's snapshot.
         if tx.get_all(keys).await?.contains(&None) {
@@ -57,8 +61,19 @@ async fn first(
     let queue = Queue::get(&call.tenant, tx, &call.resource.parent).await?;
     // A stamp, so that it is later than that of every message put so far.
     let now = call.tenant.env().stamp_after(call.last_sync().unwrap_or_default());
-    let found = tx.scan(vec![queue.visible(now)], First { messages: Vec::new(), wanted, now, reservation }).await?;
-    Ok((queue, found))
+    let first = First {
+        messages: Vec::new(),
+        wanted,
+        now,
+        env: call.tenant.env().clone(),
+        reservation,
+        passed_over: false,
+        damage: None,
+    };
+    match tx.scan(vec![queue.messages()], first).await? {
+        First { messages, damage: Some(damage), .. } if messages.is_empty() => Err(damage.into()),
+        found => Ok((queue, found)),
+    }
 }
 
 /// Gathers messages that have not expired. With a reservation, it passes over those that other consumers are taking.
@@ -66,15 +81,33 @@ struct First {
     messages: Vec<Message>,
     wanted: usize,
     now: Time,
+    env: Arc<Env>,
     reservation: Option<Reservation>,
+    passed_over: bool,
+    /// A damaged message does not block those behind it; it is reported once there are none.
+    damage: Option<smalt_store::Error>,
 }
 
 impl Visitor for First {
     fn visit(&mut self, key: &[u8], value: &[u8]) -> smalt_store::Result<Step> {
-        let message = Message::decode(value)?;
-        if !message.has_expired(self.now) && self.reservation.as_mut().is_none_or(|taken| taken.reserve(key)) {
-            self.messages.push(message);
+        let message = Message::at(key, value)?;
+        if message.visible > self.now.0 {
+            // It may have been put between the last look at the clock and the snapshot.
+            self.now = self.env.stamp_after(self.now);
+        }
+        if message.visible > self.now.0 {
+            return Ok(Step::Stop);
+        }
+        if !message.has_expired(self.now) {
+            let is_free = self.reservation.as_mut().is_none_or(|taken| taken.reserve(key));
+            self.passed_over |= !is_free;
+            self.messages.extend(is_free.then_some(message));
         }
         Ok(if self.messages.len() < self.wanted { Step::Next } else { Step::Stop })
+    }
+
+    fn damaged(&mut self, key: &[u8]) -> smalt_store::Result<()> {
+        self.damage = Some(smalt_store::Error::damaged_record(key));
+        Ok(())
     }
 }

@@ -10,6 +10,7 @@
 //! | the account's prefix, `x` time of expiry, id | that message's [`Place`] |
 
 use smalt_rest::time::LATEST;
+use smalt_rest::verify::{Inspector, Kept, Links};
 use smalt_rest::{Result, Tenant};
 use smalt_store::{Key, KeyRange, Store, Time, Transaction};
 
@@ -46,6 +47,14 @@ pub(crate) struct Queue {
 }
 
 impl Message {
+    /// Decodes the record under a key. One that does not say where it is could never be moved or removed.
+    pub(crate) fn at(key: &[u8], record: &[u8]) -> smalt_store::Result<Self> {
+        let message = <Self as prost::Message>::decode(record)?;
+        let is_there =
+            message.id.len() == 16 && key.ends_with(&message_key(Key::default(), message.visible, &message.id));
+        if is_there { Ok(message) } else { Err(smalt_store::Error::damaged_record(key)) }
+    }
+
     pub(crate) fn has_expired(&self, now: Time) -> bool {
         self.expires <= now.0
     }
@@ -82,8 +91,8 @@ impl Queue {
         message_key(self.prefix.clone(), visible, id)
     }
 
-    pub(crate) fn visible(&self, now: Time) -> KeyRange {
-        self.message(0, &[])..self.message(now.0 + 1, &[])
+    pub(crate) fn messages(&self) -> KeyRange {
+        self.prefix.clone().bytes(b"m").prefix_range()
     }
 
     pub(crate) fn insert(&self, tx: &Transaction, message: &Message) {
@@ -118,4 +127,21 @@ pub(crate) fn release(tx: &Transaction, key: &[u8], value: &[u8]) -> Result<()> 
         <Message as prost::Message>::decode(value)?.expiry_key(tx.store()).into_iter().for_each(|key| tx.delete(key));
     }
     Ok(())
+}
+
+pub(crate) const INSPECTOR: Inspector =
+    Inspector { links, name: |key| Some(uuid::Uuid::from_bytes(*key.last_chunk()?).to_string()) };
+
+/// A message and its row among what expires refer to each other.
+fn links(tenant: &Tenant, kept: Kept, value: &[u8]) -> Option<Links> {
+    let other = match kept {
+        Kept::Item(_, key @ [b'm', ..]) => Message::at(key, value).ok()?.expiry_key(&tenant.store),
+        Kept::Item(_, b"n") => None,
+        Kept::Other(key @ [b'x', ..]) => {
+            let place = <Place as prost::Message>::decode(value).ok()?;
+            Some(Queue::new(tenant, place.queue).message(place.visible, key.last_chunk::<16>()?))
+        }
+        _ => return None,
+    };
+    Some(Links { records: other.into_iter().collect(), ..Links::default() })
 }

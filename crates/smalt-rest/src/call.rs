@@ -9,6 +9,9 @@ use crate::{
     Body, Deadline, Endpoint, Error, Grant, Operation, Request, Resource, Response, Result, Side, Tenant, Version,
 };
 
+/// The most that a transfer has in memory, in the store's buffers and the connection's.
+const TRANSFER_BYTES: u64 = 3 << 19;
+
 /// A request that has been authenticated, routed and authorized: all that a handler needs.
 pub struct Call {
     pub tenant: Arc<Tenant>,
@@ -59,6 +62,11 @@ impl Call {
         self.endpoint.is_account(name)
     }
 
+    /// Asks for the buffers that it takes to stream this many bytes.
+    pub fn reserve_transfer(&self, length: u64) -> Result<()> {
+        self.body.hold(length.saturating_mul(2).min(TRANSFER_BYTES) as usize)
+    }
+
     /// The next part of the body.
     pub async fn next_chunk(&self) -> Result<Option<Bytes>> {
         let chunk = self.body.next().await?;
@@ -72,6 +80,7 @@ impl Call {
         if declared > limit {
             return Err(Error::too_large(limit));
         }
+        self.body.hold_whole(declared as usize)?;
         self.body.gather(limit, |bytes| self.deadline.moved(bytes)).await
     }
 

@@ -44,7 +44,20 @@ impl Client {
         self.0.request(request.map(Full::new)).await.map_err(|error| first_cause(&error))
     }
 
-    /// Sends a body with a bearer token, and reads a reply of at most `limit` bytes.
+    /// Sends a body with a bearer token.
+    pub async fn send_as(
+        &self,
+        method: &str,
+        url: &str,
+        token: &str,
+        body: Bytes,
+    ) -> Result<http::Response<Incoming>, String> {
+        let request =
+            http::Request::builder().method(method).uri(url).header("authorization", format!("Bearer {token}"));
+        self.send(request.body(body).map_err(|error| error.to_string())?).await
+    }
+
+    /// Likewise, and reads a reply of at most `limit` bytes.
     pub async fn call(
         &self,
         method: &str,
@@ -53,9 +66,7 @@ impl Client {
         body: Bytes,
         limit: usize,
     ) -> Result<http::Response<Bytes>, String> {
-        let request =
-            http::Request::builder().method(method).uri(url).header("authorization", format!("Bearer {token}"));
-        let (head, body) = self.send(request.body(body).map_err(|error| error.to_string())?).await?.into_parts();
+        let (head, body) = self.send_as(method, url, token, body).await?.into_parts();
         let body = Limited::new(body, limit).collect().await.map_err(|error| first_cause(&*error))?;
         Ok(http::Response::from_parts(head, body.to_bytes()))
     }

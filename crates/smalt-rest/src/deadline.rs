@@ -36,7 +36,7 @@ pub struct Deadline {
 }
 
 impl Deadline {
-    pub(crate) fn new(clock: Arc<dyn Clock>, started: Duration, limit: Limit, timeout: Option<Duration>) -> Self {
+    pub fn new(clock: Arc<dyn Clock>, started: Duration, limit: Limit, timeout: Option<Duration>) -> Self {
         let last_moved_micros = AtomicU64::new(started.as_micros() as u64);
         let timeout = timeout.unwrap_or(Duration::MAX);
         Self { clock, limit, started, timeout, bytes_moved: AtomicU64::new(0), last_moved_micros }

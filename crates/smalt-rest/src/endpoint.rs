@@ -13,8 +13,8 @@ use uuid::Uuid;
 use crate::address::Address;
 use crate::cors::{self, CrossOrigin};
 use crate::{
-    Account, Body, Call, Code, Deadline, Envelope, Error, Grant, Operation, Request, Resource, Response, Result,
-    Service, Side, Tenant, Version, auth, bearer, time,
+    Account, Body, Call, Code, Deadline, Envelope, Error, Grant, Operation, Payload, Request, Resource, Response,
+    Result, Service, Side, Tenant, Version, auth, bearer, time,
 };
 
 /// A longer `x-ms-client-request-id` is not echoed.
@@ -31,6 +31,7 @@ pub struct Endpoint {
 /// The accounts in one database.
 pub(crate) struct Site {
     tenants: HashMap<String, Arc<Tenant>>,
+    database: Database,
     side: watch::Receiver<Side>,
 }
 
@@ -52,13 +53,18 @@ impl Endpoint {
             let tenant = |account: &Arc<Account>| {
                 (account.name.clone(), Arc::new(Tenant::new(account.clone(), service, &database, env)))
             };
-            Site { tenants: accounts.iter().map(tenant).collect(), side }
+            Site { tenants: accounts.iter().map(tenant).collect(), database, side }
         };
         Self { service, sites: databases.into_iter().map(site).collect(), env: env.clone() }
     }
 
     pub fn service(&self) -> &'static Service {
         self.service
+    }
+
+    /// The database that takes the writes, unless this server has only a secondary.
+    pub fn primary(&self) -> Option<&Database> {
+        self.sites.iter().find(|site| site.side.borrow().is_primary()).map(|site| &site.database)
     }
 
     /// Whether any account has a container, a queue or a table.
@@ -113,6 +119,9 @@ impl Endpoint {
     async fn answer(self: &Arc<Self>, mut request: Request, body: Arc<Body>, reply: &mut Reply) -> Result<Response> {
         let started = self.env.clock.monotonic();
         Code::AccountRequiresHttps.unless(request.peer.secure || !request.peer.needs_tls)?;
+        if request.peer.turned_away {
+            return Err(Code::ServerBusy.because("It has as many connections as it can take."));
+        }
         if request.uri.path() == "/-/health" && matches!(request.method, Method::GET | Method::HEAD) {
             return Ok(Response::healthy());
         }
@@ -144,7 +153,12 @@ impl Endpoint {
             endpoint,
             body,
         };
-        let result = call.run().await;
+        let result = call.run().await.and_then(|response| match &response.payload {
+            // A client that does not read would keep it in memory.
+            Payload::Whole(bytes) if !operation.writes => call.body.hold(bytes.len()).map(|()| response),
+            _ => Ok(response),
+        });
+        let result = result.map_err(|error| error.concerning(call.request.uri.path()));
         site.side.borrow().confirm(&call.address.side).and(result)
     }
 

@@ -138,6 +138,12 @@ impl Error {
         self
     }
 
+    /// Names the item in an error that is the server's own, and so goes to the log.
+    #[must_use]
+    pub fn concerning(self, path: &str) -> Self {
+        if self.code() == Code::InternalError { self.because(format_args!("The request was for {path}")) } else { self }
+    }
+
     /// Names the operation of a batch that failed, where clients look for it.
     #[must_use]
     pub fn at_index(mut self, index: usize) -> Self {

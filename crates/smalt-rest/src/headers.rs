@@ -19,7 +19,7 @@ impl Headers {
         // Python and Node send header values in Latin-1, and sign them in UTF-8.
         if !value.as_bytes().is_ascii() && str::from_utf8(value.as_bytes()).is_err() {
             let text: String = value.as_bytes().iter().copied().map(char::from).collect();
-            value = HeaderValue::try_from(text).expect("no control character was added");
+            value = HeaderValue::from_bytes(text.as_bytes()).expect("no control character was added");
         }
         self.lengths |= length_bit(name.as_str());
         self.list.push((name, value));

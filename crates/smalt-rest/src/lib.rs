@@ -30,6 +30,7 @@ pub mod side;
 mod sweep;
 pub mod time;
 pub mod token;
+pub mod verify;
 mod version;
 pub mod xml;
 
@@ -43,7 +44,7 @@ pub use error::{Envelope, Error, Result};
 pub use headers::Headers;
 pub use operation::{Access, Handler, Level, Operation, ParentKind, Resource, Route, Service, SharedKeyForm};
 pub use parent::{Parent, PublicAccess};
-pub use request::{Body, Peer, Request};
+pub use request::{Body, Peer, Request, Room};
 pub use response::{Payload, Response, SPELLINGS};
 pub use side::Side;
 pub use version::Version;

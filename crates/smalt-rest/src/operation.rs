@@ -5,6 +5,7 @@ use futures_util::future::BoxFuture;
 use smalt_store::Transaction;
 
 use crate::azurite::{Imported, Row};
+use crate::verify::Inspector;
 use crate::{Call, Code, Envelope, Error, Limit, PublicAccess, Request, Response, Result, SasScope, Tenant, Version};
 
 pub struct Service {
@@ -19,6 +20,7 @@ pub struct Service {
     pub shared_key: SharedKeyForm,
     pub sas_scope: fn(&Request, &Resource, Version) -> Result<SasScope>,
     pub parent: ParentKind,
+    pub inspector: Inspector,
     /// Headers of features that are not built, with the feature's name. A request that has one is refused.
     pub refused_headers: &'static [(&'static str, &'static str)],
     /// Work that the service does by itself, about once a second for each account.

@@ -1,6 +1,7 @@
 use std::net::{IpAddr, SocketAddr};
 use std::ops::RangeInclusive;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use bytes::{Bytes, BytesMut};
 use futures_util::StreamExt;
@@ -19,6 +20,8 @@ pub struct Peer {
     pub secure: bool,
     /// Whether the port is one for TLS, whatever this client speaks.
     pub needs_tls: bool,
+    /// Whether the server has no room for the connection, and keeps it only to say so.
+    pub turned_away: bool,
 }
 
 /// A request without its body.
@@ -101,16 +104,39 @@ impl Request {
     }
 }
 
+/// What a body takes in memory once it is parsed and staged, for each of its bytes.
+const EXPANSION: usize = 4;
+
+/// The memory that the server lets one request have.
+pub trait Room: Send + Sync {
+    /// Asks for at least this much in all, and says whether there is room.
+    fn hold(&self, bytes: usize) -> bool;
+}
+
 /// A request's body, as it arrives.
-pub struct Body(Mutex<Fuse<BoxStream<'static, std::io::Result<Bytes>>>>);
+pub struct Body {
+    chunks: Mutex<Fuse<BoxStream<'static, std::io::Result<Bytes>>>>,
+    room: Option<Arc<dyn Room>>,
+}
 
 impl Body {
-    pub fn new(chunks: BoxStream<'static, std::io::Result<Bytes>>) -> Self {
-        Self(Mutex::new(chunks.fuse()))
+    pub fn new(chunks: BoxStream<'static, std::io::Result<Bytes>>, room: Option<Arc<dyn Room>>) -> Self {
+        Self { chunks: Mutex::new(chunks.fuse()), room }
+    }
+
+    pub(crate) fn hold(&self, bytes: usize) -> Result<()> {
+        if self.room.as_ref().is_none_or(|room| room.hold(bytes)) {
+            return Ok(());
+        }
+        Err(Code::ServerBusy.because("Other requests are using all of --request-memory."))
+    }
+
+    pub(crate) fn hold_whole(&self, length: usize) -> Result<()> {
+        self.hold(length * EXPANSION)
     }
 
     pub fn has_ended(&self) -> bool {
-        self.0.try_lock().is_ok_and(|chunks| chunks.is_done())
+        self.chunks.try_lock().is_ok_and(|chunks| chunks.is_done())
     }
 
     /// All of it, up to a limit. `moved` hears the length of each part.
@@ -118,9 +144,11 @@ impl Body {
         let (mut first, mut joined) = (Bytes::new(), BytesMut::new());
         while let Some(chunk) = self.next().await? {
             moved(chunk.len());
-            if (first.len() + joined.len() + chunk.len()) as u64 > limit {
+            let length = first.len() + joined.len() + chunk.len();
+            if length as u64 > limit {
                 return Err(Error::too_large(limit));
             }
+            self.hold_whole(length)?;
             // Most bodies come in one part, which needs no copy.
             if first.is_empty() && joined.is_empty() {
                 first = chunk;
@@ -132,13 +160,13 @@ impl Body {
     }
 
     pub async fn next(&self) -> Result<Option<Bytes>> {
-        let chunk = self.0.lock().await.next().await.transpose();
+        let chunk = self.chunks.lock().await.next().await.transpose();
         chunk.map_err(|error| Code::InvalidInput.because(format_args!("The body did not arrive whole: {error}.")))
     }
 }
 
 impl From<Bytes> for Body {
     fn from(bytes: Bytes) -> Self {
-        Self::new(stream::iter([Ok(bytes)]).boxed())
+        Self::new(stream::iter([Ok(bytes)]).boxed(), None)
     }
 }

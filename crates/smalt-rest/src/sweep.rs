@@ -40,21 +40,28 @@ impl Tenant {
         tx.put(self.tombstone_key(name), &id);
     }
 
+    /// A part that fails, on a damaged record perhaps, does not keep the others from running.
     pub(crate) async fn upkeep(&self) -> Result<()> {
-        if let Some(upkeep) = self.service.upkeep {
-            upkeep(self).await?;
-        }
+        let own = match self.service.upkeep {
+            Some(upkeep) => upkeep(self).await,
+            None => Ok(()),
+        };
         loop {
-            let tombstones =
-                self.store.read(async |tx| tx.rows(self.store.key(b't').prefix_range(), BATCH).await).await?;
-            for (tombstone, id) in &tombstones {
-                self.sweep(tombstone, u64::decode(&**id)?, BATCHES_PER_TURN).await?;
-            }
+            let swept = self.sweep_each().await;
             self.store.collect_garbage().await?;
-            if tombstones.is_empty() {
-                return Ok(());
+            if swept? == 0 {
+                return own;
             }
         }
+    }
+
+    /// Gives deleted parents a turn each, and counts them.
+    async fn sweep_each(&self) -> Result<usize> {
+        let tombstones = self.store.read(async |tx| tx.rows(self.store.key(b't').prefix_range(), BATCH).await).await?;
+        for (tombstone, id) in &tombstones {
+            self.sweep(tombstone, u64::decode(&**id)?, BATCHES_PER_TURN).await?;
+        }
+        Ok(tombstones.len())
     }
 
     async fn sweep(&self, tombstone: &Key, id: u64, batches: usize) -> Result<()> {
@@ -63,7 +70,7 @@ impl Tenant {
             if tx.get(tombstone.clone()).await? != Some(id) {
                 return Ok(true);
             }
-            let rows = tx.rows(items.clone().prefix_range(), BATCH).await?;
+            let rows = tx.rows_to_delete(items.clone().prefix_range(), BATCH).await?;
             for (key, value) in &rows {
                 (self.service.parent.release)(&tx, &key[items.len()..], value)?;
                 tx.delete(key.clone());

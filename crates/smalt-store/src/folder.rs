@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use crate::OpenError;
 
 /// The version of everything that is stored: files, tables, keys and records.
-const FORMAT: u32 = 1;
+pub(crate) const FORMAT: u32 = 1;
 
 pub(crate) struct Folder {
     path: PathBuf,
@@ -27,7 +27,9 @@ impl Folder {
             Err(error) => return Err(unusable(error)),
         };
         let absolute = std::path::absolute(path).map_err(unusable)?;
-        create_folder(&absolute).map_err(unusable)?;
+        if is_new {
+            create_folder(&absolute).map_err(unusable)?;
+        }
         let lock = File::options().create(true).append(true).open(path.join("lock")).map_err(unusable)?;
         lock.try_lock().map_err(|error| match error {
             TryLockError::WouldBlock => OpenError::Locked(path.into()),
@@ -44,6 +46,7 @@ impl Folder {
         &self.path
     }
 
+    /// Call it once everything is in the folder, and before any write is acknowledged.
     pub(crate) fn sync(&self) -> io::Result<()> {
         sync_folder(&self.path)
     }
@@ -54,20 +57,23 @@ impl Folder {
         let mut file = File::create(&draft)?;
         writeln!(file, "{FORMAT}")?;
         file.sync_all()?;
-        fs::rename(draft, self.path.join("format"))?;
-        self.sync()
+        fs::rename(draft, self.path.join("format"))
     }
 }
 
 /// Creates a folder, and any missing above it, so that they survive a power cut. The path must be absolute.
 fn create_folder(path: &Path) -> io::Result<()> {
-    let Some(parent) = path.parent().filter(|_| !path.is_dir()) else { return Ok(()) };
-    create_folder(parent)?;
-    fs::create_dir_all(path)?;
-    sync_folder(parent)
+    let Some(parent) = path.parent() else { return Ok(()) };
+    let existed = path.is_dir();
+    if !existed {
+        create_folder(parent)?;
+        fs::create_dir_all(path)?;
+    }
+    // One that exists may be the work of a process that was killed just here, or lie in a folder that cannot be read.
+    sync_folder(parent).or_else(|error| if existed { Ok(()) } else { Err(error) })
 }
 
 /// Makes a folder's entries durable. Windows cannot open a folder for this, and journals them itself.
-pub(crate) fn sync_folder(path: &Path) -> io::Result<()> {
+pub fn sync_folder(path: &Path) -> io::Result<()> {
     if cfg!(windows) { Ok(()) } else { File::open(path)?.sync_all() }
 }

@@ -5,6 +5,7 @@
 //!
 //! This crate is a part of `smalt` and promises no stable API.
 
+pub mod archive;
 mod content;
 mod env;
 mod error;
@@ -18,12 +19,13 @@ mod store;
 mod transaction;
 mod turns;
 
-pub use content::{Content, Hold, Loose, Pin, Reader, Slice, Upload};
+pub use content::{Audit, Content, Fault, Hold, Loose, Pin, Reader, Slice, Upload};
 pub use env::{Clock, Env, SystemClock, Time};
 pub use error::{Error, OpenError, Result};
 pub use extents::{ExtentId, ExtentStore, ExtentWriter};
+pub use folder::sync_folder;
 pub use key::{Key, KeyRange, compare_text, split_text};
 pub use keys::{Check, Commit, Entry, Found, KeyStore, Outcome, Read, Scan, Step, Version, Visitor, count};
 pub use reservation::Reservation;
-pub use store::{Database, Store};
+pub use store::{Database, Snapshot, Store};
 pub use transaction::{Row, Transaction};

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::content::Pins;
+use crate::content::{Freeze, Pins};
 use crate::extents::files::FileExtents;
 use crate::extents::memory::MemoryExtents;
 use crate::folder::Folder;
 use crate::keys::memory::MemoryKeys;
 use crate::keys::sqlite::SqliteKeys;
 use crate::turns::Turns;
-use crate::{Env, Error, ExtentStore, Key, KeyStore, OpenError, Transaction};
+use crate::{Env, Error, ExtentStore, Key, KeyStore, OpenError, Result, Transaction};
 
 /// How often a transaction runs before it gives up. Each conflict adds a key whose turn it waits for, so this is
 /// above the number of keys that a request can contend on.
@@ -24,6 +24,13 @@ pub struct Database {
     pub extents: Arc<dyn ExtentStore>,
     pub(crate) pins: Arc<Pins>,
     turns: Arc<Turns>,
+}
+
+/// A database as it was at one moment, content included. Only what was garbage by then can go missing.
+pub struct Snapshot {
+    pub(crate) then: Database,
+    pub(crate) now: Database,
+    _freeze: Freeze,
 }
 
 impl Database {
@@ -42,6 +49,15 @@ impl Database {
         let keys = SqliteKeys::open(folder.clone(), cache_bytes).map_err(unusable)?;
         let extents = FileExtents::open(folder).map_err(unusable)?;
         Ok(Self::new(Arc::new(keys), Arc::new(extents)))
+    }
+
+    pub async fn snapshot(&self) -> Result<Snapshot> {
+        let freeze = self.pins.freeze();
+        Ok(Snapshot {
+            then: Self { keys: self.keys.snapshot().await?, ..self.clone() },
+            now: self.clone(),
+            _freeze: freeze,
+        })
     }
 
     /// The part that belongs to one account. Make one per account and clone it: it tracks reservations.

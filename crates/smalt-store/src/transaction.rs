@@ -85,12 +85,26 @@ impl Transaction {
 
     /// The first rows of a range: at most `limit`, fewer if they are large, and none only if the range is empty.
     pub async fn rows(&self, range: KeyRange, limit: usize) -> Result<Vec<Row>> {
-        Ok(self.scan(vec![range], Gather { rows: Vec::new(), limit, room: ROWS_BYTES }).await?.rows)
+        Ok(self
+            .scan(vec![range], Gather { rows: Vec::new(), limit, room: ROWS_BYTES, takes_damaged: false })
+            .await?
+            .rows)
+    }
+
+    /// Like [`Self::rows`], for rows that are to be deleted: a damaged one comes with an empty value.
+    pub async fn rows_to_delete(&self, range: KeyRange, limit: usize) -> Result<Vec<Row>> {
+        Ok(self
+            .scan(vec![range], Gather { rows: Vec::new(), limit, room: ROWS_BYTES, takes_damaged: true })
+            .await?
+            .rows)
     }
 
     /// All rows of a range, for one whose size the caller has bounded.
     pub async fn all_rows(&self, range: KeyRange) -> Result<Vec<Row>> {
-        Ok(self.scan(vec![range], Gather { rows: Vec::new(), limit: usize::MAX, room: usize::MAX }).await?.rows)
+        Ok(self
+            .scan(vec![range], Gather { rows: Vec::new(), limit: usize::MAX, room: usize::MAX, takes_damaged: false })
+            .await?
+            .rows)
     }
 
     pub fn put(&self, key: Key, record: &impl Message) {
@@ -141,6 +155,7 @@ struct Gather {
     limit: usize,
     /// In bytes.
     room: usize,
+    takes_damaged: bool,
 }
 
 impl Visitor for Gather {
@@ -148,5 +163,10 @@ impl Visitor for Gather {
         self.rows.push((key.into(), Bytes::copy_from_slice(value)));
         self.room = self.room.saturating_sub(key.len() + value.len());
         Ok(if self.rows.len() < self.limit && self.room > 0 { Step::Next } else { Step::Stop })
+    }
+
+    fn damaged(&mut self, key: &[u8]) -> Result<()> {
+        self.rows.push((key.into(), Bytes::new()));
+        if self.takes_damaged { Ok(()) } else { Err(Error::damaged_record(key)) }
     }
 }

@@ -4,6 +4,7 @@
 //! lengths of its name (two) and of its value (four), the name and the value. Numbers are little-endian.
 
 use bytes::Bytes;
+use smalt_rest::verify::{Inspector, Kept, Links};
 use smalt_rest::{Code, Result};
 use smalt_store::{Error, Time};
 use uuid::Uuid;
@@ -120,6 +121,15 @@ impl<'a> Entity<'a> {
         Code::EntityTooLarge.unless(size <= ENTITY_BYTES)
     }
 }
+
+pub(crate) const INSPECTOR: Inspector = Inspector {
+    links: |_, kept, record| {
+        let Kept::Item(_, key) = kept else { return None };
+        let entity = Entity::new(EntityKey::decode(key).ok()?, record).ok()?;
+        entity.properties().all(|property| property.is_ok()).then(Links::default)
+    },
+    name: |key| EntityKey::decode(key).ok().map(|key| format!("{}/{}", key.partition, key.row)),
+};
 
 #[cold]
 fn malformed() -> Error {

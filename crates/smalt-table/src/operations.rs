@@ -4,7 +4,7 @@ use smalt_rest::{Access, Code, Level, Operation, ParentKind, Request, Route, Ser
 use smalt_rest::{delegation, handler, policy, properties, side};
 
 use crate::wire::path::{self, BATCH, ENTITY, TABLE, TABLE_ENTRY, TABLES};
-use crate::{batch, query, sas, tables, wire, write};
+use crate::{batch, entity, query, sas, tables, wire, write};
 
 pub static SERVICE: Service = Service {
     name: "Table",
@@ -20,6 +20,7 @@ pub static SERVICE: Service = Service {
         permissions: "raud",
         release: |_, _, _| Ok(()), // Entities hold no content.
     },
+    inspector: entity::INSPECTOR,
     refused_headers: &[],
     upkeep: None,
     import: |tenant, row| Box::pin(crate::azurite::import(tenant, row)),

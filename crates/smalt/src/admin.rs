@@ -3,6 +3,8 @@
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 
+use http_body_util::{BodyExt, Limited};
+use hyper::body::Incoming;
 use serde_json::{Value, json};
 use smalt_admin::Secret;
 use smalt_geo::{Address, Overview, ServiceOverview};
@@ -57,13 +59,14 @@ fn find(options: &Options) -> Result<Address, Failure> {
     Ok(kept.filter(|_| options.admin_port.is_none_or(|port| port == 0)).unwrap_or(asked))
 }
 
-async fn call(
+/// The body of a successful answer.
+pub(crate) async fn open(
     options: &Options,
     url: Option<&AdminUrl>,
     method: &str,
     path: &str,
     body: Value,
-) -> Result<Value, Failure> {
+) -> Result<Incoming, Failure> {
     let address = url.map_or_else(|| find(options), |url| Ok(url.0.clone()))?;
     let token = match (&options.admin_token, file(options, "token").filter(|file| file.exists())) {
         (Some(token), _) => token.clone(),
@@ -75,16 +78,19 @@ async fn call(
         authorities.extend(tls::certificates(&own)?);
     }
     let (client, origin) = (Client::trusting(authorities), address.url(address.admin_port));
-    let reply =
-        client.call(method, &format!("{origin}{path}"), token.reveal(), body.to_string().into(), REPLY_BYTES).await;
+    let reply = client.send_as(method, &format!("{origin}{path}"), token.reveal(), body.to_string().into()).await;
     let reply = reply.map_err(|cause| format!("cannot reach the admin API at {origin}: {cause}"))?;
-    let answer: Value =
-        serde_json::from_slice(reply.body()).map_err(|_| format!("{origin} is not Smalt's admin API"))?;
     match reply.status().as_u16() {
-        200 => Ok(answer),
+        200 => Ok(reply.into_body()),
         401 => Err(format!("{origin} has another admin token; give the server's --location, or --admin-token").into()),
-        _ => Err(answer["error"].as_str().unwrap_or("the admin API refused").into()),
+        _ => Err(document(reply.into_body()).await?["error"].as_str().unwrap_or("the admin API refused").into()),
     }
+}
+
+async fn document(body: Incoming) -> Result<Value, Failure> {
+    let body =
+        Limited::new(body, REPLY_BYTES).collect().await.map_err(|error| format!("the answer broke off: {error}"))?;
+    Ok(serde_json::from_slice(&body.to_bytes()).map_err(|_| "what answers there is not Smalt's admin API")?)
 }
 
 /// `smalt geo`. Returns the lines to print.
@@ -105,7 +111,7 @@ pub(crate) async fn geo(
             ("POST", "/geo/rejoin", json!({ "discardDivergedData": discard_diverged_data }))
         }
     };
-    let answer = call(options, url, method, path, body).await?;
+    let answer = document(open(options, url, method, path, body).await?).await?;
     if as_json {
         return Ok(vec![format!("{answer:#}")]);
     }

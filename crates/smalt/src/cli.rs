@@ -9,7 +9,7 @@ use smalt_store::Env;
 use crate::config::{Command, Options};
 use crate::error::Failure;
 use crate::server::Server;
-use crate::{admin, greeting, import};
+use crate::{admin, greeting, import, safekeeping};
 
 pub fn main() -> ExitCode {
     tracing_subscriber::fmt().with_writer(io::stderr).with_target(false).init();
@@ -31,8 +31,11 @@ async fn run(options: &Options) -> Result<(), Failure> {
     match &options.command {
         None => serve(options).await,
         Some(Command::ImportAzurite { workspace }) => import::run(options, workspace).await,
-        Some(Command::Geo { admin_url, json, control }) => {
-            admin::geo(options, admin_url.as_ref(), control, *json).await.map(say)
+        Some(Command::Backup { file, server }) => safekeeping::backup(options, server.admin_url.as_ref(), file).await,
+        Some(Command::Restore { file }) => safekeeping::restore(options, file).await,
+        Some(Command::Verify { server }) => safekeeping::verify(options, server.admin_url.as_ref()).await,
+        Some(Command::Geo { server, json, control }) => {
+            admin::geo(options, server.admin_url.as_ref(), control, *json).await.map(say)
         }
         Some(Command::Token { account, user, lifetime }) => {
             let accounts = options.accounts()?;
@@ -59,7 +62,7 @@ async fn serve(options: &Options) -> Result<(), Failure> {
 }
 
 /// Whoever started the program may not be reading.
-fn say(lines: Vec<String>) {
+pub(crate) fn say(lines: Vec<String>) {
     io::stdout().write_all(String::from_iter(lines.into_iter().map(|line| line + "\n")).as_bytes()).ok();
 }
 

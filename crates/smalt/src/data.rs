@@ -15,7 +15,7 @@ pub(crate) struct Data {
     pub(crate) service: &'static Service,
     folder: Option<PathBuf>,
     /// The service's own, then the one that `--geo-lag` adds. After a failover the second is the primary.
-    databases: Vec<Database>,
+    pub(crate) databases: Vec<Database>,
 }
 
 /// What an endpoint serves, and the replicas that must run for it.

@@ -10,6 +10,7 @@ mod error;
 mod greeting;
 mod http;
 mod import;
+mod safekeeping;
 mod secret;
 mod server;
 mod tls;

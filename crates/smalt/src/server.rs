@@ -19,7 +19,7 @@ use crate::admin;
 use crate::config::{Listening, Options};
 use crate::data::Data;
 use crate::error::Failure;
-use crate::http::{AccessLog, Front, Target};
+use crate::http::{AccessLog, Crowd, Front, Target};
 use crate::tls::Tls;
 
 pub(crate) static SERVICES: [&Service; 3] = [&smalt_blob::SERVICE, &smalt_queue::SERVICE, &smalt_table::SERVICE];
@@ -27,6 +27,10 @@ pub(crate) static SERVICES: [&Service; 3] = [&smalt_blob::SERVICE, &smalt_queue:
 const UPKEEP_INTERVAL: Duration = Duration::from_secs(1);
 /// How long the start waits for a secondary in this process, so that a test on little data never sees it bootstrap.
 const FIRST_COPY_TIME: Duration = Duration::from_secs(2);
+
+/// File descriptors that are kept from the services' connections, for the databases, the admin API and refusals.
+const OWN_FILES: usize = 192;
+const ADMIN_CONNECTIONS: usize = 64;
 
 /// A running server. Dropping it cuts its connections.
 pub struct Server {
@@ -93,7 +97,13 @@ impl Server {
             admin::announce(options, &format!("{}://{}", server.scheme(), admin::reachable(address)))?;
             server.admin = Some((address, token.clone()));
             targets.push((
-                Target::Admin(Admin { token, link_secret: options.geo_secret.clone(), geo: geo.clone() }),
+                Target::Admin(Admin {
+                    token,
+                    link_secret: options.geo_secret.clone(),
+                    geo: geo.clone(),
+                    endpoints: server.endpoints.iter().map(|(endpoint, _)| endpoint.clone()).collect(),
+                    env: env.clone(),
+                }),
                 listener,
             ));
         }
@@ -103,9 +113,14 @@ impl Server {
         if options.geo_lag.is_some() && options.geo_secret.is_none() {
             timeout(FIRST_COPY_TIME, geo.wait_until_whole()).await.ok();
         }
+        let crowd = Crowd::new(connections(options), options.request_bytes(), env.clock.clone());
         for (target, listener) in targets {
             let acceptor = server.tls.as_ref().map(|tls| tls.acceptor.clone());
-            let front = Front::new(target, env.clone(), options, acceptor, log.clone());
+            let crowd = match target {
+                Target::Service(_) => crowd.clone(),
+                Target::Admin(_) => Crowd::new(ADMIN_CONNECTIONS, options.request_bytes(), env.clock.clone()),
+            };
+            let front = Front::new(target, env.clone(), crowd, options, acceptor, log.clone());
             server.tasks.spawn(front.listen(listener, server.stopping.subscribe()));
         }
         Ok(server)
@@ -163,6 +178,13 @@ impl Server {
         self.stopping.send_replace(true);
         self.tasks.join_all().await;
     }
+}
+
+/// How many connections there are file descriptors for, once the process has asked for more. Each may have a file open.
+fn connections(options: &Options) -> usize {
+    let wanted = options.connections().saturating_mul(2).saturating_add(OWN_FILES);
+    let files = rlimit::increase_nofile_limit(wanted as u64).map_or(wanted, |files| wanted.min(files as usize));
+    (files.saturating_sub(OWN_FILES) / 2).max(options.connections().min(8))
 }
 
 async fn bind(options: &Options, name: &str) -> Result<TcpListener, Failure> {

@@ -70,14 +70,18 @@ pub(crate) fn due_at(store: &Store, time: Time) -> Key {
     store.key(b'x').number(time.0.cast_unsigned())
 }
 
-/// Releases the content of one row of a deleted container.
-pub(crate) fn release(tx: &Transaction, key: &[u8], value: &[u8]) -> Result<()> {
-    let hold = match key.first() {
+/// The hold that a row of a container keeps, given its key after the prefix.
+pub(super) fn hold_in(key: &[u8], value: &[u8]) -> Result<Option<Hold>> {
+    Ok(match key.first() {
         Some(b'n') => Entry::decode(value)?.blob.map(|blob| blob.hold),
         Some(b'h') => Some(Blob::decode(value)?.hold),
         Some(b'u') => Some(Hold::decode(value)?),
         _ => None,
-    };
-    hold.into_iter().for_each(|hold| tx.release(hold));
+    })
+}
+
+/// Releases the content of one row of a deleted container.
+pub(crate) fn release(tx: &Transaction, key: &[u8], value: &[u8]) -> Result<()> {
+    hold_in(key, value)?.into_iter().for_each(|hold| tx.release(hold));
     Ok(())
 }

@@ -6,6 +6,7 @@ pub(crate) mod container;
 pub(crate) mod expiry;
 pub(crate) mod guards;
 pub(crate) mod history;
+pub(crate) mod inspect;
 pub(crate) mod keys;
 pub(crate) mod lease;
 pub(crate) mod protection;

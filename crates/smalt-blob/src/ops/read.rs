@@ -52,6 +52,7 @@ pub(crate) async fn content(call: &Call) -> Result<Response> {
     let (guards, asked) = (Guards::parse(call)?, range::asked(&call.request));
     let (found, range, mut reader) = open(call, &guards, asked.clone()).await?;
     let length = range.end - range.start;
+    call.reserve_transfer(length)?;
     let mut hasher = range_hasher(call, asked.is_some(), length)?;
     let mut encoder = structured::is_asked(&call.request)?.then(|| Encoder::new(length));
     note_access(call, &found).await;
@@ -83,9 +84,11 @@ pub(crate) async fn content(call: &Call) -> Result<Response> {
     response.payload = if is_all {
         Payload::Whole(frame(first))
     } else {
+        let path = call.request.uri.path().to_owned();
         let rest = stream::try_unfold(reader, async |mut reader| {
             Ok::<_, Error>(reader.next().await?.map(|data| (data, reader)))
         });
+        let rest = rest.map_err(move |error| error.concerning(&path));
         Payload::Stream(stream::iter([Ok(first)]).chain(rest).map_ok(frame).boxed(), call.deadline.clone())
     };
     Ok(response)

@@ -37,6 +37,7 @@ pub(crate) async fn body(call: &Call, limit: u64, mut hasher: Hasher) -> Result<
     if length > limit {
         return Err(Error::too_large(limit));
     }
+    call.reserve_transfer(length)?;
     let was_structured = structured::is_asked(&call.request)?;
     let mut decoder =
         if was_structured { Some(Decoder::new(call.request.required_header("content-length")?)) } else { None };

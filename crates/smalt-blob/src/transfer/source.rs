@@ -93,7 +93,8 @@ fn request_for(call: &Call) -> Result<Request> {
             .because("It must be an HTTP URL of at most 8 KiB.")
     };
     let url = url.replace(' ', "%20").parse().ok().filter(is_http).ok_or_else(invalid)?;
-    let sent = |header| call.request.headers.get(header).and_then(|value| value.parse().ok());
+    let sent =
+        |header| call.request.headers.get(header).and_then(|value| HeaderValue::from_bytes(value.as_bytes()).ok());
     let mut headers: HeaderMap =
         PASSED_ON.into_iter().filter_map(|(from, to)| Some((to.parse().ok()?, sent(from)?))).collect();
     headers.insert("x-ms-version", HeaderValue::try_from(call.version.to_string()).expect("a version is a date"));
@@ -206,6 +207,7 @@ impl<'a> Source<'a> {
     /// Makes the bytes available to the caller's account. Within one account they are read only to be hashed.
     pub(crate) async fn take_bytes(self, mut hasher: Hasher) -> Result<Received> {
         let call = self.call;
+        call.reserve_transfer(self.length())?;
         let mut upload = call.store().upload();
         let shared = match self.origin {
             Origin::Own(content) if hasher.is_idle() => Some(content),

@@ -25,7 +25,7 @@ pub(super) fn seal(id: ExtentId, index: u64, stored: &mut Vec<u8>, length: usize
 /// Where the chunks that hold `range` lie in an extent with `length` bytes of data.
 pub(super) fn stored_range(range: &Range<u64>, length: u64) -> Range<u64> {
     let chunk = CHUNK as u64;
-    let stored_length = length + length.div_ceil(chunk) * SUM as u64;
+    let stored_length = length.saturating_add(length.div_ceil(chunk) * SUM as u64);
     range.start / chunk * STORED_CHUNK as u64..stored_length.min(range.end.div_ceil(chunk) * STORED_CHUNK as u64)
 }
 

@@ -13,11 +13,12 @@ const BATCH: usize = 500;
 impl Store {
     /// Removes released holds, and the content that nobody holds any more. What a reader is using, here or on a
     /// follower, waits for a later call, and so does what the follower does not know to be dead.
+    /// Everything waits while a snapshot is open.
     pub async fn collect_garbage(&self) -> Result<()> {
         let mut range = self.key(b'D').prefix_range();
         loop {
             let mut rows = self.read(async |tx| tx.rows(range.clone(), BATCH).await).await?;
-            let Some((last, _)) = rows.last() else { return Ok(()) };
+            let Some((last, _)) = rows.last().filter(|_| !self.0.database.pins.is_frozen()) else { return Ok(()) };
             let rows_start = std::mem::replace(&mut range.start, last.clone().successor());
 
             let mut in_use = self.0.database.pins.in_use().await;

@@ -7,10 +7,44 @@ use prost::Message;
 
 use super::chunks::{self, CHUNK};
 use super::{Content, Hold};
-use crate::{Database, Error, ExtentId, Key, Store, split_text};
+use crate::{Database, Error, ExtentId, Key, Result, Store, split_text};
 
 /// How much of an extent is fetched at a time.
 pub const PIECE_BYTES: u64 = 32 * chunks::STORED_CHUNK as u64;
+
+const DATA_BYTES: u64 = PIECE_BYTES / chunks::STORED_CHUNK as u64 * CHUNK as u64;
+
+/// A part of an extent that is read or sent at once.
+pub(crate) struct Piece {
+    content: Content,
+    range: Range<u64>,
+}
+
+impl Piece {
+    pub(crate) fn all_of(content: Content) -> impl Iterator<Item = Self> {
+        let piece =
+            move |start: u64| Self { content, range: start..content.length.min(start.saturating_add(DATA_BYTES)) };
+        (0..content.length).step_by(DATA_BYTES as usize).map(piece)
+    }
+
+    fn stored_range(&self) -> Range<u64> {
+        chunks::stored_range(&self.range, self.content.length)
+    }
+
+    fn check(&self, stored: &Bytes) -> Result<()> {
+        let wanted = self.stored_range();
+        if stored.len() as u64 != wanted.end - wanted.start {
+            return Err(Error::Damaged(format!("the extent {:032x} came with another length", self.content.id())));
+        }
+        chunks::open(self.content.id(), &self.range, stored).map(drop)
+    }
+
+    /// Its bytes as they are stored, checked.
+    pub(crate) async fn read(&self, database: &Database) -> Result<Bytes> {
+        let stored = database.extents.read(self.content.id(), self.stored_range()).await?;
+        self.check(&stored).map(|()| stored)
+    }
+}
 
 impl Content {
     pub(super) fn extent_key(&self, store: &Store) -> Key {
@@ -25,6 +59,12 @@ pub(crate) fn id_in(key: &[u8]) -> Option<ExtentId> {
     (tag == b"E").then(|| ExtentId::from_be_bytes(*id))
 }
 
+/// The rows of the holds on the extent of this row.
+pub(crate) fn holds(key: &[u8]) -> Range<Key> {
+    let content = Key::from(&key[..key.len() - 17]).bytes(b"C").bytes(&key[key.len() - 16..]);
+    content.clone().successor()..content.after_prefix()
+}
+
 /// A dead row for the extent of this row, which has the collector remove the file unless the row arrives.
 pub(crate) fn claim(key: &[u8], content: Content) -> (Key, Bytes) {
     let (account, id) = (&key[..key.len() - 17], &key[key.len() - 16..]);
@@ -37,16 +77,10 @@ pub(crate) async fn copy<E: From<Error>, F: Future<Output = Result<Bytes, E>>>(
     content: Content,
     fetch: impl Fn(ExtentId, Range<u64>) -> F,
 ) -> Result<(), E> {
-    const DATA_BYTES: u64 = PIECE_BYTES / chunks::STORED_CHUNK as u64 * CHUNK as u64;
     let mut writer = database.extents.create(content.id()).await?;
-    for start in (0..content.length).step_by(DATA_BYTES as usize) {
-        let range = start..content.length.min(start + DATA_BYTES);
-        let wanted = chunks::stored_range(&range, content.length);
-        let stored = fetch(content.id(), wanted.clone()).await?;
-        if stored.len() as u64 != wanted.end - wanted.start {
-            return Err(Error::Damaged(format!("the extent {:032x} came with another length", content.id())).into());
-        }
-        chunks::open(content.id(), &range, &stored)?;
+    for piece in Piece::all_of(content) {
+        let stored = fetch(content.id(), piece.stored_range()).await?;
+        piece.check(&stored)?;
         writer.write(stored).await?;
     }
     Ok(writer.finish().await?)

@@ -12,6 +12,7 @@
 //! | `E` id | the [`Content`] of an extent that was adopted, which tells a follower to fetch it |
 //! | `D` time id holder | a [`Hold`] that was released at this time, or one of [`Loose`] content |
 
+mod audit;
 mod chunks;
 mod collect;
 pub(crate) mod extent_rows;
@@ -25,9 +26,10 @@ use std::ops::Range;
 use bytes::Bytes;
 use prost::{Enumeration, Message};
 
+pub use self::audit::{Audit, Fault};
 pub use self::lists::Slice;
 pub use self::pins::Pin;
-pub(crate) use self::pins::Pins;
+pub(crate) use self::pins::{Freeze, Pins};
 pub use self::reader::Reader;
 pub use self::upload::{Loose, Upload};
 use crate::{ExtentId, Key, Store, Transaction};

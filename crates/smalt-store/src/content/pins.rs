@@ -18,6 +18,7 @@ pub(crate) struct Pins {
 #[derive(Default)]
 struct State {
     next_ticket: u64,
+    snapshots: usize,
     /// By ticket; `None` while the owner does not know yet which content it needs.
     pins: BTreeMap<u64, Option<Vec<ExtentId>>>,
 }
@@ -57,7 +58,25 @@ impl Drop for Pin {
     }
 }
 
+/// Keeps all that is alive from being collected, without making the collector wait.
+pub(crate) struct Freeze(Arc<Pins>);
+
+impl Drop for Freeze {
+    fn drop(&mut self) {
+        self.0.state.lock().snapshots -= 1;
+    }
+}
+
 impl Pins {
+    pub(crate) fn freeze(self: &Arc<Self>) -> Freeze {
+        self.state.lock().snapshots += 1;
+        Freeze(self.clone())
+    }
+
+    pub(super) fn is_frozen(&self) -> bool {
+        self.state.lock().snapshots > 0
+    }
+
     /// The content in use by those who began before now. Whoever begins later cannot find what is dead by now.
     pub(crate) async fn in_use(&self) -> HashSet<ExtentId> {
         let now = self.state.lock().next_ticket;

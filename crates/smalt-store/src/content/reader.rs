@@ -13,6 +13,9 @@ const READ_BYTES: u64 = 8 * CHUNK as u64;
 /// How many slices of a list are fetched at a time.
 const SLICES: usize = 256;
 
+/// A list, and an excerpt in it.
+pub(super) const DEPTH: usize = 2;
+
 static ZEROS: [u8; CHUNK] = [0; CHUNK];
 
 /// Streams a range of content, whatever happens to the record that named it.
@@ -68,6 +71,7 @@ impl Reader {
             let slice = cursor.advance(&self.store).await?;
             let content = slice.hold.content;
             match content.kind() {
+                Kind::List if self.cursors.len() >= DEPTH => return Err(Error::Damaged("lists nest too deep".into())),
                 Kind::List => self.cursors.push(Cursor::new(content, slice.source())),
                 Kind::Empty => self.ready.push_back(Bytes::from_static(&ZEROS[..slice.length as usize])),
                 Kind::Inline => self.ready.push_back(read_inline(&self.store, content, slice.source()).await?),

@@ -61,25 +61,24 @@ impl Layout {
         Ok(bytes)
     }
 
-    fn clear(&self) -> io::Result<()> {
-        for folder in fs::read_dir(&self.root)? {
-            let folder = folder?.path();
-            fs::read_dir(&folder)?.try_for_each(|file| fs::remove_file(file?.path()))?;
-            sync_folder(&folder)?;
-        }
-        Ok(())
+    fn list(&self, last_byte: u8) -> io::Result<Vec<ExtentId>> {
+        let files = unless_missing(fs::read_dir(self.folder(last_byte.into())))?.into_iter().flatten();
+        let id = |file: fs::DirEntry| ExtentId::from_str_radix(file.file_name().to_str()?, 16).ok();
+        files.filter_map(|file| file.map(id).transpose()).collect()
     }
 
+    /// A file that is missing may have been removed by a process that was killed before it synced.
     fn delete(&self, ids: Vec<ExtentId>) -> io::Result<()> {
-        let mut changed = BTreeSet::new();
-        for id in ids {
-            match fs::remove_file(self.file(id)) {
-                Ok(()) => drop(changed.insert(self.folder(id))),
-                Err(error) if error.kind() == ErrorKind::NotFound => {}
-                Err(error) => return Err(error),
-            }
-        }
-        changed.iter().try_for_each(|folder| sync_folder(folder))
+        ids.iter().try_for_each(|&id| unless_missing(fs::remove_file(self.file(id))).map(drop))?;
+        let folders = BTreeSet::from_iter(ids.into_iter().map(|id| self.folder(id)));
+        folders.iter().try_for_each(|folder| unless_missing(sync_folder(folder)).map(drop))
+    }
+}
+
+fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        result => result.map(Some),
     }
 }
 
@@ -88,7 +87,7 @@ impl ExtentStore for FileExtents {
     async fn create(&self, id: ExtentId) -> Result<Box<dyn ExtentWriter>> {
         let layout = self.0.clone();
         let file = spawn_blocking(move || layout.create(id)).await??;
-        Ok(Box::new(FileWriter { file: Arc::new(file), folder: self.0.folder(id), writing: None }))
+        Ok(Box::new(FileWriter { file: Arc::new(Unfinished { file, path: Some(self.0.file(id)) }), writing: None }))
     }
 
     async fn read(&self, id: ExtentId, range: Range<u64>) -> Result<Bytes> {
@@ -101,9 +100,9 @@ impl ExtentStore for FileExtents {
         }
     }
 
-    async fn clear(&self) -> Result<()> {
+    async fn list(&self, last_byte: u8) -> Result<Vec<ExtentId>> {
         let layout = self.0.clone();
-        Ok(spawn_blocking(move || layout.clear()).await??)
+        Ok(spawn_blocking(move || layout.list(last_byte)).await??)
     }
 
     async fn delete(&self, ids: Vec<ExtentId>) -> Result<()> {
@@ -112,9 +111,30 @@ impl ExtentStore for FileExtents {
     }
 }
 
+/// A file that is removed unless it gets finished. The collector would do that too, but it needs room for a commit,
+/// and this file may be what has filled the disk.
+struct Unfinished {
+    file: File,
+    path: Option<PathBuf>,
+}
+
+impl Unfinished {
+    fn finish(mut self) -> io::Result<()> {
+        self.file.sync_data()?;
+        self.path.iter().try_for_each(|path| sync_folder(&path.with_file_name("")))?;
+        self.path = None;
+        Ok(())
+    }
+}
+
+impl Drop for Unfinished {
+    fn drop(&mut self) {
+        self.path.take().map(fs::remove_file);
+    }
+}
+
 struct FileWriter {
-    file: Arc<File>,
-    folder: PathBuf,
+    file: Arc<Unfinished>,
     /// The write that runs while the caller gathers the next bytes.
     writing: Option<JoinHandle<io::Result<()>>>,
 }
@@ -133,12 +153,13 @@ impl ExtentWriter for FileWriter {
     async fn write(&mut self, bytes: Bytes) -> Result<()> {
         self.settle().await?;
         let file = self.file.clone();
-        self.writing = Some(spawn_blocking(move || (&*file).write_all(&bytes)));
+        self.writing = Some(spawn_blocking(move || (&file.file).write_all(&bytes)));
         Ok(())
     }
 
     async fn finish(mut self: Box<Self>) -> Result<()> {
         self.settle().await?;
-        Ok(spawn_blocking(move || self.file.sync_data().and_then(|()| sync_folder(&self.folder))).await??)
+        let file = Arc::into_inner(self.file).expect("no write is running");
+        Ok(spawn_blocking(move || file.finish()).await??)
     }
 }

@@ -25,9 +25,8 @@ impl ExtentStore for MemoryExtents {
         Ok(bytes.slice(range.start as usize..range.end as usize))
     }
 
-    async fn clear(&self) -> Result<()> {
-        self.0.write().clear();
-        Ok(())
+    async fn list(&self, last_byte: u8) -> Result<Vec<ExtentId>> {
+        Ok(self.0.read().keys().copied().filter(|&id| id as u8 == last_byte).collect())
     }
 
     async fn delete(&self, ids: Vec<ExtentId>) -> Result<()> {

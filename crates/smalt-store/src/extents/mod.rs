@@ -24,8 +24,8 @@ pub trait ExtentStore: Send + Sync {
     /// Deletes extents durably. One that does not exist is no error.
     async fn delete(&self, ids: Vec<ExtentId>) -> Result<()>;
 
-    /// Deletes every extent.
-    async fn clear(&self) -> Result<()>;
+    /// The extents, finished or not, whose ids end in this byte.
+    async fn list(&self, last_byte: u8) -> Result<Vec<ExtentId>>;
 }
 
 #[async_trait]

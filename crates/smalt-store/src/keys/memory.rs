@@ -1,5 +1,7 @@
 //! Keys in memory: pages without gaps.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use parking_lot::RwLock;
 
@@ -39,6 +41,10 @@ impl KeyStore for MemoryKeys {
         (*version, changes) = group.finish()?;
         pages.apply(&changes);
         Ok(outcome)
+    }
+
+    async fn snapshot(&self) -> Result<Arc<dyn KeyStore>> {
+        Ok(Arc::new(Self(RwLock::new(self.0.read().clone()))))
     }
 }
 

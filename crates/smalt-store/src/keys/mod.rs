@@ -7,11 +7,12 @@ mod scan;
 pub(crate) mod sqlite;
 
 use std::any::Any;
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 
-use crate::{Key, KeyRange, Result};
+use crate::{Error, Key, KeyRange, Result};
 
 /// Names the commit that last wrote a key. A store never gives the same version to two commits.
 pub type Version = u64;
@@ -26,6 +27,14 @@ pub trait KeyStore: Send + Sync {
     /// Applies all the writes if all the checks hold, and nothing otherwise. It answers once the writes are durable.
     /// Dropping the future never leaves a part of them applied.
     async fn commit(&self, commit: Commit) -> Result<Outcome>;
+
+    /// The keys as they are now, to be read for as long as it takes. Nothing may be committed to the result.
+    async fn snapshot(&self) -> Result<Arc<dyn KeyStore>>;
+
+    /// Has a snapshot examine the engine's own structures, and gives what is wrong with them.
+    async fn check(&self) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
 }
 
 impl dyn KeyStore {
@@ -69,6 +78,11 @@ pub struct Entry {
 /// so it must stop within seconds.
 pub trait Visitor: Any + Send {
     fn visit(&mut self, key: &[u8], value: &[u8]) -> Result<Step>;
+
+    /// Takes the place of a visit to a row that fails its checksum. An `Ok` passes over it.
+    fn damaged(&mut self, key: &[u8]) -> Result<()> {
+        Err(Error::damaged_record(key))
+    }
 }
 
 pub enum Step {

@@ -9,14 +9,18 @@ const SHORT_ROWS: usize = 64;
 const SHORT_RANGES: usize = 16;
 
 /// The engine's part: the rows of one snapshot.
-pub(super) trait Rows: Send + 'static {
+pub(super) trait Rows {
     /// Shows a visitor the rows from one key up to another. Returns the first step that is not [`Step::Next`], or
     /// `Next` if the rows ran out.
     fn walk(&self, start: &Key, end: &Key, visitor: &mut dyn Visitor) -> Result<Step>;
 }
 
 impl Scan {
-    pub(super) async fn run(self, rows: impl Rows) -> Result<Box<dyn Visitor>> {
+    pub(super) fn run_blocking(mut self, rows: &impl Rows) -> Result<Box<dyn Visitor>> {
+        drive(rows, &self.ranges, Key::default(), &mut *self.visitor).map(|()| self.visitor)
+    }
+
+    pub(super) async fn run(self, rows: impl Rows + Send + 'static) -> Result<Box<dyn Visitor>> {
         let mut short = Short { visitor: self.visitor, room: SHORT_ROWS, rest: None };
         if self.ranges.len() <= SHORT_RANGES {
             drive(&rows, &self.ranges, Key::default(), &mut short)?;
@@ -56,5 +60,9 @@ impl Visitor for Short {
         }
         self.room -= 1;
         self.visitor.visit(key, value)
+    }
+
+    fn damaged(&mut self, key: &[u8]) -> Result<()> {
+        self.visitor.damaged(key)
     }
 }

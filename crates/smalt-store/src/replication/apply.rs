@@ -56,8 +56,12 @@ impl Database {
     /// The parts of a copy come from different snapshots. They become one state once the log has been applied on top,
     /// from before the first was read until after the last.
     pub async fn copy_from(&self, start: &[u8]) -> Result<(Bytes, Option<Key>)> {
-        let rows = self.rows_from(start).await?;
-        Ok((rows.batch.encode_to_vec().into(), rows.next))
+        self.batch_from(start).await.map(|(batch, next)| (batch.encode_to_vec().into(), next))
+    }
+
+    /// Likewise, not encoded.
+    pub(crate) async fn batch_from(&self, start: &[u8]) -> Result<(Batch, Option<Key>)> {
+        self.rows_from(start).await.map(|rows| (rows.batch, rows.next))
     }
 
     /// Removes everything but the local keys.
@@ -66,9 +70,13 @@ impl Database {
             let rows = self.rows_from(&[]).await?;
             self.take(Step(rows.batch.changes.iter().map(|change| (Key::from(&*change.key), None)).collect())).await?;
             if rows.next.is_none() {
-                return self.extents.clear().await;
+                break;
             }
         }
+        for last_byte in 0..=u8::MAX {
+            self.extents.delete(self.extents.list(last_byte).await?).await?;
+        }
+        Ok(())
     }
 
     /// Brings the extents in line with a batch, and returns the step that applies it. `fetch` reads from the
@@ -80,12 +88,10 @@ impl Database {
         E: From<Error>,
         F: Future<Output = Result<Bytes, E>>,
     {
-        let changes = Batch::decode(batch).map_err(Error::from)?.changes;
-        let mut writes = Vec::from_iter(changes.into_iter().map(|change| (Key::from(&*change.key), change.value)));
+        let mut writes = Batch::decode(batch).map_err(Error::from)?.into_writes()?;
         let (mut named, mut dead) = (Vec::new(), Vec::new());
         for (key, value) in &writes {
             match (extent_rows::id_in(key), value) {
-                _ if key.starts_with(LOCAL) || **key >= *AFTER_ALL => return Err(Error::damaged_record(key).into()),
                 (Some(_), Some(content)) => {
                     named.push((key.clone(), Content::decode(&**content).map_err(Error::from)?))
                 }

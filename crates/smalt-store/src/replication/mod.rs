@@ -18,7 +18,8 @@ use prost::Message;
 
 pub use self::log::{Excerpt, Position};
 pub use crate::content::extent_rows::PIECE_BYTES;
-use crate::{Commit, Database, Key, Read, Result};
+use crate::key::AFTER_ALL;
+use crate::{Commit, Database, Error, Key, Read, Result};
 
 const LOCAL: &[u8] = b"\0L";
 /// How much of the log, or of the rows, goes into one batch.
@@ -34,18 +35,29 @@ pub(crate) fn read_only_key() -> Key {
 
 /// Encoded batches can be joined end to end.
 #[derive(Message)]
-struct Batch {
+pub(crate) struct Batch {
     #[prost(message, repeated, tag = "1")]
-    changes: Vec<Change>,
+    pub(crate) changes: Vec<Change>,
+}
+
+impl Batch {
+    /// Refuses keys that no other database has any business sending.
+    pub(crate) fn into_writes(self) -> Result<Vec<(Key, Option<Bytes>)>> {
+        let write = |Change { key, value }| match key.starts_with(LOCAL) || *key >= *AFTER_ALL {
+            true => Err(Error::damaged_record(&key)),
+            false => Ok((Key::from(&*key), value)),
+        };
+        self.changes.into_iter().map(write).collect()
+    }
 }
 
 #[derive(Message)]
-struct Change {
+pub(crate) struct Change {
     #[prost(bytes = "bytes", tag = "1")]
-    key: Bytes,
+    pub(crate) key: Bytes,
     /// `None` deletes the key.
     #[prost(bytes = "bytes", optional, tag = "2")]
-    value: Option<Bytes>,
+    pub(crate) value: Option<Bytes>,
 }
 
 /// Writes that take effect together, whether or not transactions may commit.

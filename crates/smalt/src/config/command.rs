@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::Subcommand;
+use clap::{Args, Subcommand};
 
 use super::AdminUrl;
 
@@ -26,17 +26,40 @@ pub(crate) enum Command {
         /// Azurite's folder, which is only read
         workspace: PathBuf,
     },
+    /// Write a consistent copy of all data to a file, whether or not the server is running
+    Backup {
+        /// The file to write, which must not exist
+        file: PathBuf,
+        #[command(flatten)]
+        server: Remote,
+    },
+    /// Bring a backup back into an empty --location
+    Restore {
+        /// What `smalt backup` wrote
+        file: PathBuf,
+    },
+    /// Check every record, checksum and reference, whether or not the server is running
+    Verify {
+        #[command(flatten)]
+        server: Remote,
+    },
     /// See and control the geo-replication of a running server
     Geo {
-        /// The server's admin API [default: that of the server on --location]
-        #[arg(long, global = true, value_name = "URL", env = "SMALT_ADMIN_URL")]
-        admin_url: Option<AdminUrl>,
+        #[command(flatten)]
+        server: Remote,
         /// Print the admin API's answer as it is
         #[arg(long, global = true)]
         json: bool,
         #[command(subcommand)]
         control: Control,
     },
+}
+
+#[derive(Args)]
+pub(crate) struct Remote {
+    /// The server's admin API [default: that of the server on --location]
+    #[arg(long, global = true, value_name = "URL", env = "SMALT_ADMIN_URL")]
+    pub(crate) admin_url: Option<AdminUrl>,
 }
 
 #[derive(Subcommand)]

@@ -7,6 +7,7 @@ mod program;
 mod values;
 
 use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -40,7 +41,7 @@ pub struct Options {
 
     /// The folder for the data, created if missing [default: ./smalt-data]
     #[arg(long, short, global = true, value_name = "FOLDER")]
-    location: Option<PathBuf>,
+    pub(crate) location: Option<PathBuf>,
 
     /// Keep the data in memory, and lose it on exit
     #[arg(long, alias = "inMemoryPersistence", value_name = "BOOL")]
@@ -49,6 +50,10 @@ pub struct Options {
     /// The memory that each service may cache its data in, such as 64MiB [default: 24MiB]
     #[arg(long, value_name = "SIZE", value_parser = size)]
     cache_size: Option<ByteSize>,
+    /// The memory that large requests and replies may hold together; past it they get 503 [default: 512MiB]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    request_memory: Option<ByteSize>,
+
     /// Do not log each request
     #[arg(long, short, value_name = "BOOL")]
     silent: Option<bool>,
@@ -65,6 +70,9 @@ pub struct Options {
     #[arg(long, value_name = "BOOL")]
     disable_product_style_url: Option<bool>,
 
+    /// How many connections the services take together, if the limit on open files allows [default: 10000]
+    #[arg(long, value_name = "COUNT", help_heading = LISTENING)]
+    max_connections: Option<NonZeroUsize>,
     /// The address for Blob [default: 127.0.0.1]
     #[arg(long, value_name = "HOST", help_heading = LISTENING)]
     blob_host: Option<String>,
@@ -199,6 +207,14 @@ impl Options {
 
     pub(crate) fn cache_bytes(&self) -> usize {
         self.cache_size.map_or(24 << 20, |size| size.0.try_into().unwrap_or(usize::MAX))
+    }
+
+    pub(crate) fn request_bytes(&self) -> usize {
+        self.request_memory.map_or(512 << 20, |size| size.0.try_into().unwrap_or(usize::MAX))
+    }
+
+    pub(crate) fn connections(&self) -> usize {
+        self.max_connections.map_or(10_000, NonZeroUsize::get)
     }
 
     pub(crate) fn geo_log_bytes(&self) -> u64 {

@@ -1,11 +1,15 @@
 //! The protocol, rule by rule, against a server on real sockets whose clock the tests move.
 
+mod access;
 mod auth;
 mod blob;
 mod common;
 mod compatibility;
+mod fixture;
 mod geo;
 mod harness;
+mod odd_text;
+mod overload;
 mod queue;
 mod table;
 mod time_limits;

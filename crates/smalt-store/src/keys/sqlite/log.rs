@@ -1,7 +1,7 @@
 //! The write-ahead log: folding it into the database beside the writer, and trusting it again after a failure.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, Read, Seek, Write};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::mpsc::{self, SyncSender};
@@ -11,13 +11,14 @@ use parking_lot::Mutex;
 use rusqlite::Connection;
 
 use super::connect;
+use super::reader::Readers;
 use crate::Result;
 
 /// The helper is called whenever this many pages of the log are not in the database.
 const STEP_PAGES: i64 = 1024;
 /// At this length the writer copies the rest itself, so that the log can begin anew.
 const FULL_PAGES: i64 = 8 * STEP_PAGES;
-/// Readers that overlap can keep it from ever beginning anew. At this length the writer waits for them.
+/// Readers that overlap can keep it from ever beginning anew. At this length the writer waits for the brief ones.
 const MOST_PAGES: i64 = 4 * FULL_PAGES;
 
 /// Copies pages from the log to the database, mostly on a thread of its own, so that commits do not wait for it.
@@ -44,11 +45,11 @@ impl Checkpoints {
     }
 
     /// Does what the log's length asks for. SQLite would do it within `COMMIT`, and so keep the replies waiting.
-    pub(super) fn keep_up(&self, writer: &Connection) -> Result<()> {
+    pub(super) fn keep_up(&self, writer: &Connection, readers: &Readers) -> Result<()> {
         let mut status = writer.prepare_cached("PRAGMA wal_checkpoint(NOOP)")?;
         let (pages, copied): (i64, i64) = status.query_one([], |row| Ok((row.get(1)?, row.get(2)?)))?;
         match pages {
-            MOST_PAGES.. => return self.empty_log(writer),
+            MOST_PAGES.. if !readers.have_lent() => return self.empty_log(writer),
             FULL_PAGES.. => return self.copy_all(writer),
             _ if pages - copied >= STEP_PAGES => drop(self.helper.as_ref().map(|(call, _)| call.try_send(()))),
             _ => {}
@@ -96,7 +97,7 @@ pub(super) fn settle(database: &Path) -> io::Result<()> {
     };
     let mut buffer = vec![0; 256 << 10];
     while let length @ 1.. = log.read(&mut buffer)? {
-        log.seek_relative(-(length as i64))?;
+        log.seek(SeekFrom::Current(-(length as i64)))?;
         log.write_all(&buffer[..length])?;
     }
     log.sync_data()

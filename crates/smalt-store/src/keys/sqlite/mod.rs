@@ -1,6 +1,7 @@
 //! Keys in SQLite: one writer thread that groups commits, a pool of readers, and an exact cache.
 
 mod cache;
+mod lasting;
 mod log;
 mod reader;
 mod snapshot;
@@ -36,7 +37,6 @@ impl SqliteKeys {
     pub(crate) fn open(folder: Arc<Folder>, cache_bytes: usize) -> Result<Self> {
         let readers = Arc::new(Readers::new(folder.path().join(FILE), Cache::new(cache_bytes)));
         let writer = Writer::start(readers.clone())?;
-        folder.sync()?;
         Ok(Self { readers, writer, _folder: folder })
     }
 }
@@ -49,6 +49,10 @@ impl KeyStore for SqliteKeys {
 
     async fn commit(&self, commit: Commit) -> Result<Outcome> {
         self.writer.commit(commit).await
+    }
+
+    async fn snapshot(&self) -> Result<Arc<dyn KeyStore>> {
+        Ok(Arc::new(lasting::Lasting(self.readers.lend().await?)))
     }
 }
 

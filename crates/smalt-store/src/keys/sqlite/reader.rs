@@ -1,8 +1,8 @@
 //! The pool of connections that read.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -10,6 +10,7 @@ use rusqlite::Connection;
 use tokio::sync::{OwnedRwLockReadGuard, OwnedSemaphorePermit, RwLock, Semaphore};
 
 use super::cache::Cache;
+use super::lasting::Lent;
 use super::snapshot::Snapshot;
 use super::{connect, run};
 use crate::keys::pages::Pages;
@@ -32,6 +33,7 @@ pub(super) struct Readers {
     scans: Arc<Semaphore>,
     /// Shared by those who use a connection.
     gate: Arc<RwLock<()>>,
+    lent: Mutex<Vec<Weak<Lent>>>,
     wary_reads: AtomicU8,
 }
 
@@ -54,6 +56,7 @@ impl Readers {
             idle: Mutex::default(),
             scans: Arc::new(Semaphore::new(SCANS)),
             gate: Arc::default(),
+            lent: Mutex::default(),
             wary_reads: 0.into(),
         }
     }
@@ -62,7 +65,23 @@ impl Readers {
     pub(super) fn shut_out<T>(&self, work: impl FnOnce() -> T) -> T {
         let _alone = self.gate.blocking_write();
         self.idle.lock().clear();
+        let lent = std::mem::take(&mut *self.lent.lock());
+        lent.iter().filter_map(Weak::upgrade).for_each(|lent| *lent.lock() = None);
         work()
+    }
+
+    pub(super) async fn lend(self: &Arc<Self>) -> Result<Arc<Lent>> {
+        let mut reading = self.begin(None).await?;
+        let connection = Arc::new(Mutex::new(reading.connection.take()));
+        self.lent.lock().push(Arc::downgrade(&connection));
+        Ok(connection)
+    }
+
+    /// Whether a snapshot is open that may last for minutes.
+    pub(super) fn have_lent(&self) -> bool {
+        let mut lent = self.lent.lock();
+        lent.retain(|lent| lent.strong_count() > 0);
+        !lent.is_empty()
     }
 
     pub(super) async fn read(self: &Arc<Self>, Read { keys, scan }: Read) -> Result<Found> {

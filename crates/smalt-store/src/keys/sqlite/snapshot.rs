@@ -61,7 +61,11 @@ impl<'a> Snapshot<'a> {
                 std::thread::yield_now();
             }
             let key = found.get_ref(3)?.as_blob().map_err(|_| Error::damaged_record(start))?;
-            let row @ (_, value, _) = checked(key, found)?;
+            let Ok(row @ (_, value, _)) = checked(key, found) else {
+                seen.is_wanted = false;
+                visitor.damaged(key)?;
+                continue;
+            };
             if seen.data.len() + value.len() >= PAGE_BYTES * 3 / 4 {
                 seen.offer(self, key);
             }

@@ -25,23 +25,20 @@ const REST: Duration = Duration::from_millis(250);
 const IDLE: Duration = Duration::from_millis(500);
 const VACUUM_PAGES: i64 = 256;
 
-const SETTINGS: &str = "
+const SETTINGS: &str = "PRAGMA cache_size = -6144; PRAGMA journal_size_limit = 50331648";
+const SCHEMA: &str = "
     PRAGMA auto_vacuum = INCREMENTAL;
     PRAGMA journal_mode = WAL;
-    PRAGMA cache_size = -6144;
-    PRAGMA journal_size_limit = 50331648;";
-
-const SCHEMA: &str = "
     BEGIN;
-    CREATE TABLE IF NOT EXISTS kv (
+    CREATE TABLE kv (
         id INTEGER PRIMARY KEY,
         k BLOB NOT NULL UNIQUE,
         version INTEGER NOT NULL,
         sum INTEGER NOT NULL,
         v BLOB NOT NULL
     );
-    CREATE TABLE IF NOT EXISTS last_commit (version INTEGER NOT NULL);
-    INSERT INTO last_commit SELECT 0 WHERE NOT EXISTS (SELECT * FROM last_commit);
+    CREATE TABLE last_commit (version INTEGER NOT NULL);
+    INSERT INTO last_commit VALUES (0);
     COMMIT;";
 
 type Job = (Commit, oneshot::Sender<Result<Outcome>>);
@@ -95,7 +92,10 @@ impl Open {
         log::settle(&readers.path)?;
         let connection = connect(&readers.path)?;
         connection.execute_batch(SETTINGS)?;
-        connection.execute_batch(SCHEMA)?;
+        // Opening writes nothing otherwise, so that it works on a full disk.
+        if !connection.table_exists(None, "last_commit")? {
+            connection.execute_batch(SCHEMA)?;
+        }
         readers.cache.restart(Some(last_version(&connection)?));
         Ok(Self { connection, checkpoints: Checkpoints::start(&readers.path)? })
     }
@@ -131,21 +131,21 @@ impl Worker {
         }
         let (commits, replies): (Vec<_>, Vec<_>) = group.into_iter().unzip();
         // A reply that cannot be sent means that the caller has gone, which changes nothing.
-        match self.with_open(|open, cache| transact(&open.connection, cache, commits)) {
+        match self.with_open(|open, readers| transact(&open.connection, &readers.cache, commits)) {
             Ok(outcomes) => {
                 replies.into_iter().zip(outcomes).for_each(|(reply, outcome)| drop(reply.send(Ok(outcome))))
             }
             Err(error) => replies.into_iter().for_each(|reply| drop(reply.send(Err(error.clone())))),
         }
-        self.with_open(|open, _| open.checkpoints.keep_up(&open.connection)).ok();
+        self.with_open(|open, readers| open.checkpoints.keep_up(&open.connection, readers)).ok();
     }
 
-    fn with_open<T>(&mut self, work: impl FnOnce(&Open, &Cache) -> Result<T>) -> Result<T> {
+    fn with_open<T>(&mut self, work: impl FnOnce(&Open, &Readers) -> Result<T>) -> Result<T> {
         if self.state.as_ref().is_err_and(|(_, failed)| failed.elapsed() >= REST) {
             self.state = self.readers.shut_out(|| Open::new(&self.readers)).map_err(|error| (error, Instant::now()));
         }
         let open = self.state.as_ref().map_err(|(error, _)| error.clone())?;
-        work(open, &self.readers.cache).inspect_err(|error| {
+        work(open, &self.readers).inspect_err(|error| {
             tracing::error!("cannot write to {}: {error}", self.readers.path.display());
             self.readers.cache.restart(None);
             self.state = Err((error.clone(), Instant::now()));

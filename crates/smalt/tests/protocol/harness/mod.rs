@@ -43,9 +43,23 @@ impl TestServer {
     }
 
     pub async fn on_disk_with(settings: &str) -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        Self::launch(config(&format!("location = {:?}\n{settings}", folder.path()), ""), Some(folder), Arc::default())
-            .await
+        Self::in_folder(tempfile::tempdir().unwrap(), settings, "").await
+    }
+
+    /// Starts on a folder that may hold data already.
+    pub async fn in_folder(folder: TempDir, settings: &str, account: &str) -> Self {
+        Self::launch(
+            config(&format!("location = {:?}\n{settings}", folder.path()), account),
+            Some(folder),
+            Arc::default(),
+        )
+        .await
+    }
+
+    /// Stops cleanly, and gives the folder.
+    pub async fn stop(self) -> TempDir {
+        self.server.stop().await;
+        self.folder.unwrap()
     }
 
     /// A second server, whose clock is a second ahead.

@@ -1,0 +1,48 @@
+//! What the records of [`super::keys`] refer to, for `smalt verify`.
+
+use prost::Message;
+use smalt_rest::Tenant;
+use smalt_rest::verify::{Inspector, Kept, Links};
+use smalt_store::split_text;
+
+use super::blob::Entry;
+use super::container::DeletedContainer;
+use super::expiry::Due;
+use super::keys::{self, Keys};
+use super::tags::Tags;
+
+pub(crate) const INSPECTOR: Inspector = Inspector { links, name };
+
+fn links(tenant: &Tenant, kept: Kept, value: &[u8]) -> Option<Links> {
+    let mut links = Links::default();
+    match kept {
+        Kept::Item(id, key) => {
+            links.hold = keys::hold_in(key, value).ok()?;
+            let keys = Keys(tenant.items(id));
+            match key.split_first()? {
+                (b'n', name) => {
+                    let (name, entry) = (split_text(name)?.0, Entry::decode(value).ok()?);
+                    let tags = entry.live().into_iter().flat_map(|blob| &blob.tags.pairs);
+                    links.records = tags.map(|tag| keys.tagged(&tag.name).text(&tag.value).text(&name)).collect();
+                }
+                (b't', _) => drop(Tags::decode(value).ok()?),
+                (b'w', _) => drop(i64::decode(value).ok()?),
+                (b'h' | b'u', _) => {}
+                _ => return None,
+            }
+        }
+        Kept::Other([b'd', ..]) => links.parent = Some(DeletedContainer::decode(value).ok()?.container),
+        Kept::Other([b'x', ..]) => drop(Due::decode(value).ok()?),
+        Kept::Other(_) => return None,
+    }
+    Some(links)
+}
+
+fn name(key: &[u8]) -> Option<String> {
+    match key.split_first()? {
+        (b'n', name) => Some(split_text(name)?.0.into()),
+        (b'h', _) => Some("(a snapshot or a previous version)".into()),
+        (b'u', _) => Some("(an uncommitted block)".into()),
+        _ => None,
+    }
+}

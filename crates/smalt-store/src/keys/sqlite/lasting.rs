@@ -1,0 +1,68 @@
+//! A snapshot that lasts, for a backup or a check. It reads past the cache, and the log grows until it ends.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use rusqlite::Connection;
+use tokio::task::spawn_blocking;
+
+use super::cache::Cache;
+use super::snapshot::Snapshot;
+use crate::keys::scan::Rows;
+use crate::{Commit, Error, Found, Key, KeyStore, Outcome, Read, Result, Step, Visitor};
+
+/// A connection within a transaction. The writer takes it away if it has to recover from a failure.
+pub(super) type Lent = Mutex<Option<Connection>>;
+
+#[derive(Clone)]
+pub(super) struct Lasting(pub(super) Arc<Lent>);
+
+impl Lasting {
+    async fn with<T: Send + 'static>(&self, work: impl FnOnce(&Snapshot) -> Result<T> + Send + 'static) -> Result<T> {
+        let lent = self.0.clone();
+        let run = move || match &*lent.lock() {
+            Some(connection) => work(&Snapshot { connection, cache: &Cache::new(0), version: 0 }),
+            None => Err(Error::Engine("the database was reopened after a failed write".into())),
+        };
+        spawn_blocking(run).await?
+    }
+}
+
+#[async_trait]
+impl KeyStore for Lasting {
+    async fn read(&self, Read { keys, scan }: Read) -> Result<Found> {
+        self.with(move |snapshot| {
+            let entries = keys.iter().map(|key| snapshot.get(key)).collect::<Result<_>>()?;
+            Ok(Found { entries, visitor: scan.map(|scan| scan.run_blocking(snapshot)).transpose()? })
+        })
+        .await
+    }
+
+    async fn commit(&self, _: Commit) -> Result<Outcome> {
+        Err(Error::ReadOnly)
+    }
+
+    async fn snapshot(&self) -> Result<Arc<dyn KeyStore>> {
+        Ok(Arc::new(self.clone()))
+    }
+
+    async fn check(&self) -> Result<Vec<String>> {
+        self.with(|snapshot| {
+            let mut check = snapshot.connection.prepare("PRAGMA integrity_check")?;
+            let lines = check.query_map([], |row| row.get::<_, String>(0))?;
+            Ok(lines
+                .map(|line| line.unwrap_or_else(|error| error.to_string()))
+                .filter(|line| line != "ok")
+                .map(|line| format!("SQLite: {line}"))
+                .collect())
+        })
+        .await
+    }
+}
+
+impl Rows for Snapshot<'_> {
+    fn walk(&self, start: &Key, end: &Key, visitor: &mut dyn Visitor) -> Result<Step> {
+        Snapshot::walk(self, start, end, visitor)
+    }
+}

@@ -1,0 +1,158 @@
+//! How many connections the server has, and how much memory their requests hold.
+//!
+//! When either runs out, the clients that have kept the server waiting longest lose their connections, so that slow and
+//! vanished ones cannot shut others out. If nobody is slow, the server is overloaded and the newcomer is refused.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+
+use parking_lot::Mutex;
+use smalt_rest::Room;
+use smalt_store::Clock;
+use tokio::sync::Notify;
+
+/// A client counts as slow once the server has waited for it this long.
+const PATIENCE_MILLIS: u64 = 1000;
+/// Any request may have this much without asking, so small ones are served whatever large ones hold.
+const FREE_BYTES: usize = 64 << 10;
+const NOT_WAITING: u64 = u64::MAX;
+
+pub(crate) struct Crowd {
+    connections: usize,
+    bytes: usize,
+    clock: Arc<dyn Clock>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    next_id: u64,
+    guests: HashMap<u64, Arc<Guest>>,
+    bytes: usize,
+}
+
+#[derive(Default)]
+struct Guest {
+    waiting_since: AtomicU64,
+    /// Changed only under the crowd's lock.
+    bytes: AtomicUsize,
+    cut: Notify,
+}
+
+/// One connection's place in the crowd.
+pub(super) struct Seat {
+    crowd: Arc<Crowd>,
+    id: u64,
+    guest: Arc<Guest>,
+}
+
+impl State {
+    fn remove(&mut self, id: u64) {
+        if let Some(guest) = self.guests.remove(&id) {
+            self.bytes -= guest.bytes.swap(0, Relaxed);
+            guest.cut.notify_one();
+        }
+    }
+
+    /// Cuts off the slowest of the slow clients that `counts`, and says whether there was one.
+    fn evict(&mut self, now: u64, counts: impl Fn(&Guest) -> bool) -> bool {
+        let waits = self
+            .guests
+            .iter()
+            .filter(|(_, guest)| counts(guest))
+            .map(|(&id, guest)| (guest.waiting_since.load(Relaxed), id));
+        let slowest = waits.min().filter(|(since, _)| now.saturating_sub(*since) >= PATIENCE_MILLIS);
+        slowest.map(|(_, id)| self.remove(id)).is_some()
+    }
+}
+
+impl Crowd {
+    pub(crate) fn new(connections: usize, bytes: usize, clock: Arc<dyn Clock>) -> Arc<Self> {
+        Arc::new(Self { connections, bytes, clock, state: Mutex::default() })
+    }
+
+    fn now(&self) -> u64 {
+        self.clock.monotonic().as_millis() as u64
+    }
+
+    /// A place for a new connection. One that is not in the crowd is only good for a refusal.
+    pub(super) fn seat(self: &Arc<Self>) -> (Arc<Seat>, bool) {
+        let (now, mut state) = (self.now(), self.state.lock());
+        let is_admitted = state.guests.len() < self.connections || state.evict(now, |_| true);
+        let (id, guest) = (state.next_id, Arc::new(Guest { waiting_since: now.into(), ..Guest::default() }));
+        state.next_id += 1;
+        if is_admitted {
+            state.guests.insert(id, guest.clone());
+        }
+        (Arc::new(Seat { crowd: self.clone(), id, guest }), is_admitted)
+    }
+
+    /// Frees a file descriptor, if a slow client has one.
+    pub(super) fn thin(&self) {
+        let now = self.now();
+        self.state.lock().evict(now, |_| true);
+    }
+}
+
+impl Seat {
+    /// From now on it is the client's turn, to send or to read.
+    pub(super) fn wait(&self) {
+        self.guest.waiting_since.store(self.crowd.now(), Relaxed);
+    }
+
+    /// Likewise, unless it is already.
+    pub(super) fn keep_waiting(&self) {
+        if self.guest.waiting_since.load(Relaxed) == NOT_WAITING {
+            self.wait();
+        }
+    }
+
+    pub(super) fn work(&self) {
+        self.guest.waiting_since.store(NOT_WAITING, Relaxed);
+    }
+
+    pub(super) fn cut(&self) -> &Notify {
+        &self.guest.cut
+    }
+
+    /// What gives the request's memory back when it is dropped, if it holds any.
+    pub(super) fn holding(self: &Arc<Self>) -> Option<Holding> {
+        (self.guest.bytes.load(Relaxed) > 0).then(|| Holding(self.clone()))
+    }
+}
+
+impl Room for Seat {
+    fn hold(&self, bytes: usize) -> bool {
+        if bytes <= FREE_BYTES.max(self.guest.bytes.load(Relaxed)) {
+            return true;
+        }
+        let (now, mut state) = (self.crowd.now(), self.crowd.state.lock());
+        while state.guests.contains_key(&self.id) {
+            let others = state.bytes - self.guest.bytes.load(Relaxed);
+            if others == 0 || others + bytes <= self.crowd.bytes {
+                state.bytes = others + bytes;
+                self.guest.bytes.store(bytes, Relaxed);
+                return true;
+            } else if !state.evict(now, |guest| guest.bytes.load(Relaxed) > 0) {
+                break;
+            }
+        }
+        false
+    }
+}
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        self.crowd.state.lock().remove(self.id);
+    }
+}
+
+pub(super) struct Holding(Arc<Seat>);
+
+impl Drop for Holding {
+    fn drop(&mut self) {
+        let mut state = self.0.crowd.state.lock();
+        state.bytes -= self.0.guest.bytes.swap(0, Relaxed);
+    }
+}

@@ -1,0 +1,197 @@
+//! Every operation, with every credential that must not open it.
+
+use smalt_rest::{Operation, Service};
+
+use crate::auth::{Sas, account_sas, container_sas, sas_by, table_sas};
+use crate::harness::{KEY, OTHER_KEY, Request, TestServer};
+use crate::{blob, table};
+
+const LETTERS: &str = "rwdxylacuptfi";
+const LASTING: &str = "2031-01-01";
+const PAST: &str = "2029-01-01";
+
+async fn with_everything() -> TestServer {
+    let smalt = blob::with_container().await;
+    blob::put(&smalt, "a", "secret").await.is(201);
+    smalt.queue("PUT /docs").await.is(201);
+    table::create(&smalt, "docs").await.is(201);
+    smalt
+}
+
+/// A request that is routed to an operation. All parents are called `docs`.
+fn request_for(smalt: &TestServer, service: &Service, operation: &Operation) -> Request {
+    let route = operation.route;
+    let path = match route.level.0 {
+        "service" | "account" => "/",
+        "container" | "queue" | "table" => "/docs",
+        "blob" => "/docs/a",
+        "messages" => "/docs/messages",
+        "message" => "/docs/messages/00000000-0000-0000-0000-000000000000",
+        "tables" => "/Tables",
+        "table entry" => "/Tables('docs')",
+        "entity" => "/docs(PartitionKey='p',RowKey='r')",
+        "batch" => "/$batch",
+        other => panic!("no path is known for the level {other}"),
+    };
+    let line = format!("{} {path}", route.methods[0]);
+    let mut request = match service.name {
+        "Blob" => smalt.blob(&line),
+        "Queue" => smalt.queue(&line),
+        _ => smalt.table(&line),
+    };
+    for (name, value) in [("restype", route.restype), ("comp", route.comp)] {
+        request = if value.is_empty() { request } else { request.query(name, value) };
+    }
+    let signed = String::from_iter(
+        account_sas("b", "o", "r").iter().map(|(name, value)| format!("{name}={}&", crate::harness::encode(value))),
+    );
+    let copying =
+        request.clone().header("x-ms-copy-source", format!("http://{}/test/docs/a?{signed}", smalt.address("Blob")));
+    match operation.name {
+        _ if route.when.is_none() => request,
+        "Copy Blob From URL" => copying.header("x-ms-requires-sync", true),
+        "Put Blob From URL" => copying.header("x-ms-blob-type", "BlockBlob"),
+        "Peek Messages" => request.query("peekonly", true),
+        "Update Entity" | "Merge Entity" => request.header("If-Match", "*"),
+        name if name == "Copy Blob" || name.ends_with("From URL") => copying,
+        name => panic!("it is not known how to reach {name}"),
+    }
+}
+
+fn account(key: &str, service: &str, types: &str, permissions: &str, expiry: &str) -> Sas {
+    let fields = [("sv", "2026-10-06"), ("ss", service), ("srt", types), ("sp", permissions), ("se", expiry)];
+    sas_by(key, "A sp ss srt st se sip spr sv ses -", "", &fields)
+}
+
+fn of_parent(service: &Service, parent: &str, permissions: &str, expiry: &str) -> Sas {
+    let (layout, own) = match service.name {
+        "Blob" => ("sp st se R si sip spr sv sr - ses rscc rscd rsce rscl rsct", Some(("sr", "c"))),
+        "Queue" => ("sp st se R si sip spr sv", None),
+        _ => ("sp st se R si sip spr sv spk srk epk erk", Some(("tn", parent))),
+    };
+    let fields = Vec::from_iter([("sv", "2026-10-06"), ("sp", permissions), ("se", expiry)].into_iter().chain(own));
+    sas_by(KEY, layout, &format!("/{}/test/{parent}", service.name.to_lowercase()), &fields)
+}
+
+fn with_all_permissions(mut sas: Sas) -> Sas {
+    sas.iter_mut().filter(|(name, _)| *name == "sp").for_each(|(_, value)| *value = LETTERS.into());
+    sas
+}
+
+/// The most letters that fall short of what is needed: one is missing from each way to satisfy it.
+fn short_of(needed: &str, all: &str) -> String {
+    all.chars().filter(|&letter| !needed.split('|').any(|way| way.starts_with(letter))).collect()
+}
+
+#[tokio::test]
+async fn no_operation_is_open_to_a_credential_that_falls_short() {
+    let smalt = with_everything().await;
+    for service in [&smalt_blob::SERVICE, &smalt_queue::SERVICE, &smalt_table::SERVICE] {
+        let own = service.name[..1].to_lowercase();
+        for operation in service.operations.iter().filter(|operation| operation.handler.is_some()) {
+            let (access, request) = (operation.access, request_for(&smalt, service, operation));
+            let other_types = String::from_iter("sco".chars().filter(|&kind| !access.resource_types.contains(kind)));
+            let mut signatures = vec![
+                ("an expired account SAS", account(KEY, &own, "sco", LETTERS, PAST)),
+                ("an altered account SAS", with_all_permissions(account(KEY, &own, "sco", "l", LASTING))),
+                ("another account's SAS", account(OTHER_KEY, &own, "sco", LETTERS, LASTING)),
+                ("another service's SAS", account(KEY, &"bqt".replace(&own, ""), "sco", LETTERS, LASTING)),
+                ("a SAS for other types", account(KEY, &own, &other_types, LETTERS, LASTING)),
+                ("a weak account SAS", account(KEY, &own, "sco", &short_of(access.account_sas, LETTERS), LASTING)),
+                ("an expired service SAS", of_parent(service, "docs", LETTERS, PAST)),
+                ("an altered service SAS", with_all_permissions(of_parent(service, "docs", "l", LASTING))),
+                ("a weak service SAS", of_parent(service, "docs", &short_of(access.service_sas, LETTERS), LASTING)),
+            ];
+            // A Table batch names no table itself; its parts are tried below.
+            if operation.route.level.0 != "batch" {
+                signatures.push(("another parent's SAS", of_parent(service, "others", LETTERS, LASTING)));
+            }
+            let attempts = [
+                ("nothing", request.clone().anonymous()),
+                ("a wrong key", request.clone().signed_by("test", OTHER_KEY)),
+                ("another account's key", request.clone().signed_by("other", OTHER_KEY)),
+                ("a token", request.clone().bearer("a.b.c")),
+            ];
+            for (credential, attempt) in
+                attempts.into_iter().chain(signatures.iter().map(|(name, sas)| (*name, request.clone().sas(sas))))
+            {
+                for root in ["/test", "/test-secondary"] {
+                    let status = attempt.clone().root(root).await.status;
+                    assert!(matches!(status, 401 | 403), "{} at {root} with {credential}: {status}", operation.name);
+                }
+            }
+            if operation.writes {
+                request.clone().root("/test-secondary").await.fails(403, "InsufficientAccountPermissions");
+            }
+
+            // The same request does get in with the right credential.
+            let fresh = with_everything().await;
+            let sound = [
+                (access.account_sas, account(KEY, &own, "sco", LETTERS, LASTING)),
+                (access.service_sas, of_parent(service, "docs", LETTERS, LASTING)),
+            ];
+            let names_a_parent = !matches!(operation.route.level.0, "service" | "account");
+            for (_, sas) in sound.iter().take(1 + usize::from(names_a_parent)).filter(|(needed, _)| !needed.is_empty())
+            {
+                let status = request_for(&fresh, service, operation).sas(sas).await.status;
+                assert!(!matches!(status, 401 | 403 | 500..), "{} with a sound SAS: {status}", operation.name);
+            }
+        }
+    }
+    smalt.blob("GET /docs/a").await.is(200).says("secret");
+}
+
+#[tokio::test]
+async fn the_parts_of_a_batch_and_the_source_of_a_copy_need_their_own_right() {
+    let smalt = with_everything().await;
+    let delete = || smalt.blob("DELETE /docs/a");
+    let parts = [
+        delete().anonymous(),
+        delete().signed_by("test", OTHER_KEY),
+        delete().sas(&container_sas(&[("sp", "r")])),
+        delete().sas(&container_sas(&[("sp", "d"), ("se", PAST)])),
+    ];
+    assert_eq!(blob::batch(&smalt, "/?", &parts).await.is(202).part_statuses(), [401, 403, 403, 403]);
+
+    table::create(&smalt, "people").await.is(201);
+    let upsert = |table: &str, partition: &str| {
+        (format!("PUT /{table}(PartitionKey='{partition}',RowKey='r')"), "{}".to_owned())
+    };
+    let ranged = table_sas(&[("sp", "rau"), ("spk", "b"), ("epk", "c")]);
+    for (part, sas, status) in [
+        (upsert("docs", "b"), &ranged, 403),
+        (upsert("people", "a"), &ranged, 403),
+        (upsert("people", "d"), &ranged, 403),
+        (upsert("people", "b"), &table_sas(&[("sp", "ra")]), 403),
+        (upsert("people", "b"), &ranged, 204),
+    ] {
+        assert_eq!(table::batch(&smalt, [part]).sas(sas).await.is(202).part_statuses(), [status]);
+    }
+    table::insert(&smalt, "d", "r").await.is(201);
+    assert_eq!(table::keys_of(&smalt.table("GET /people").sas(&ranged).await.is(200)), ["b/r"]);
+
+    let source = format!("http://{}/test/docs/a", smalt.address("Blob"));
+    smalt.blob("PUT /mine?restype=container").root("/other").signed_by("other", OTHER_KEY).await.is(201);
+    let own_account = smalt.blob("PUT /docs/copy").sas(&container_sas(&[("sp", "w")]));
+    for copy in [own_account, smalt.blob("PUT /mine/copy").root("/other").signed_by("other", OTHER_KEY)] {
+        copy.header("x-ms-copy-source", &source).await.fails(401, "CannotVerifyCopySource");
+    }
+}
+
+#[tokio::test]
+async fn the_admin_api_opens_to_its_token_alone() {
+    let smalt = TestServer::with("geo_secret = 'link secret'", "").await;
+    for line in ["GET /geo", "POST /geo/pause", "POST /geo/failover", "GET /backup", "GET /verify", "GET /unknown"] {
+        let plain = smalt.admin(line).without("Authorization");
+        for attempt in [
+            plain.clone(),
+            plain.clone().bearer("link secret"),
+            plain.clone().bearer(KEY),
+            plain.signed_by("test", KEY),
+        ] {
+            attempt.await.is(401);
+        }
+    }
+    smalt.admin("POST /link/1").await.is(401);
+    smalt.admin("GET /geo").await.is(200);
+}

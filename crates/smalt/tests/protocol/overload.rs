@@ -1,0 +1,49 @@
+//! More clients, and larger requests, than the server has room for.
+
+use tokio::io::AsyncReadExt;
+use tokio::net::TcpStream;
+
+use crate::harness::{Reply, TestServer};
+
+const LIST: &str = "GET /?comp=list";
+
+async fn is_cut(mut socket: TcpStream) -> bool {
+    socket.read_u8().await.is_err()
+}
+
+#[tokio::test]
+async fn a_connection_too_many_is_refused_unless_a_slow_client_can_make_way() {
+    let smalt = TestServer::with("max_connections = 2", "").await;
+    let mut idle = Vec::new();
+    for _ in 0..2 {
+        let mut socket = smalt.blob(LIST).open().await;
+        Reply::head(&mut socket).await.with_body(&mut socket).await.is(200);
+        idle.push(socket);
+    }
+    smalt.table("GET /Tables").await.fails(503, "ServerBusy").has("connection", "close");
+    smalt.admin("GET /-/health").await.is(200);
+
+    smalt.clock.advance(1);
+    smalt.blob(LIST).await.is(200);
+    assert!(is_cut(idle.remove(0)).await);
+}
+
+#[tokio::test]
+async fn large_requests_share_bounded_memory_and_small_ones_are_always_served() {
+    let smalt = TestServer::with("request_memory = '5MiB'", "").await;
+    smalt.blob("PUT /docs?restype=container").await.is(201);
+    let list = || smalt.blob("PUT /docs/a?comp=blocklist");
+    let mut stalled = list().header("Content-Length", 1 << 20).header("Expect", "100-continue").open().await;
+    Reply::head(&mut stalled).await.is(100);
+
+    let large = || list().body(format!("<BlockList>{}</BlockList>", " ".repeat(1 << 20)));
+    large().await.fails(503, "ServerBusy").says("--request-memory");
+    list().body("<BlockList/>").await.is(201);
+
+    smalt.clock.advance(1);
+    large().await.is(201);
+    assert!(is_cut(stalled).await);
+    for _ in 0..3 {
+        large().await.is(201);
+    }
+}

@@ -1,0 +1,67 @@
+import os
+import signal
+import time
+
+import pytest
+
+from harness import Smalt, run
+from workload import Workload, verify
+
+SECONDS = float(os.environ.get("BACKUP_AFTER", 1))
+
+
+def succeeds(*arguments):
+    done = run(*arguments)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def fails(*arguments):
+    done = run(*arguments)
+    assert done.returncode == 1, done
+    return done.stderr
+
+
+@pytest.mark.parametrize("medium", ["disk", "memory"])
+def test_a_backup_under_load_holds_all_that_was_acknowledged_before_it(tmp_path, medium):
+    workload, flags = Workload(1), ["--location", tmp_path / "data"] if medium == "disk" else ["--in-memory"]
+    with Smalt(*flags, "--admin-token=token") as server, workload.writing(server):
+        time.sleep(SECONDS)
+        way = flags if medium == "disk" else ["--admin-url", server.admin_url]
+        began = time.time()
+        print(succeeds("backup", tmp_path / "backup", *way, "--admin-token=token"))
+        ended = time.time()
+        verify(*way, "--admin-token=token")
+    print(succeeds("restore", tmp_path / "backup", "--location", tmp_path / "restored"), dict(workload.counts))
+    with Smalt("--location", tmp_path / "restored") as restored:
+        workload.check(restored, began, ended)
+    assert workload.counts["acknowledged"] > 0 and not workload.failures
+
+
+@pytest.fixture
+def backup(smalt, container, tmp_path):
+    """Of a server that is stopped."""
+    container.upload_blob("large", bytes(range(256)) * 20_000)
+    smalt.stop(signal.SIGTERM)
+    succeeds("backup", tmp_path / "backup", "--location", tmp_path / "data")
+    return tmp_path / "backup"
+
+
+def test_nothing_is_overwritten(backup, tmp_path):
+    assert "replaces nothing" in fails("backup", backup, "--location", tmp_path / "data")
+    assert "restore into an empty --location" in fails("restore", backup, "--location", tmp_path / "data")
+    assert "holds no Smalt data" in fails("verify", "--location", tmp_path / "typo")
+    assert not (tmp_path / "typo").exists()
+
+
+def test_a_backup_that_is_not_whole_leaves_nothing_behind(backup, tmp_path):
+    sound = backup.read_bytes()
+    for cause, data in {
+        "cut short": sound[:-9],
+        "damaged": sound[:3_000_000] + b"?" + sound[3_000_001:],
+        "another format": sound.replace(b"format 1", b"format 9", 1),
+        "not a Smalt backup": b"",
+    }.items():
+        backup.write_bytes(data)
+        assert cause in fails("restore", backup, "--location", tmp_path / "restored")
+        assert not list(tmp_path.glob("restored/*"))

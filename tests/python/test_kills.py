@@ -1,0 +1,57 @@
+"""kill -9 at random moments. KILLS and SEED choose how many, and which."""
+
+import os
+import subprocess
+import time
+from random import Random
+
+import pytest
+
+from harness import ACCOUNT, Smalt, run
+from plain import until
+from workload import Workload, delete_containers, extent_files, verify
+
+KILLS, SEED = int(os.environ.get("KILLS", 24)), int(os.environ.get("SEED", 1))
+
+
+@pytest.mark.parametrize("flags", [[], ["--geo-lag=0s"]], ids=["alone", "replicating"])
+def test_kill_9_loses_nothing_acknowledged_and_leaks_nothing(tmp_path, flags):
+    random, workload = Random(SEED), Workload(SEED)
+    with Smalt("--location", tmp_path, *flags) as server:
+        while workload.counts["kills"] < KILLS / 2:
+            with workload.writing(server):
+                # Sweeps and the collector begin a second after the start.
+                time.sleep(random.choice([random.uniform(0, 0.3), random.uniform(0.85, 1.1)]))
+                server.stop()
+            workload.counts["kills"] += 1
+            if random.random() < 0.3:
+                with subprocess.Popen(server.command, env=server.env, stdout=subprocess.DEVNULL) as recovering:
+                    time.sleep(random.uniform(0, 0.04))
+                    recovering.kill()
+                workload.counts["kills"] += 1
+            server.start()
+            workload.resume(server)
+            verify("--location", tmp_path)
+            workload.forget()
+
+        if flags:
+            assert run("geo", "wait", "--location", tmp_path).returncode == 0
+            workload.check(server, account=f"{ACCOUNT}-secondary")
+        delete_containers(server)
+        until(lambda: not extent_files(tmp_path))
+    verify("--location", tmp_path)
+    print(dict(workload.counts))
+    assert workload.counts["acknowledged"] > 0
+
+
+def test_kill_9_during_the_first_start_leaves_a_folder_that_works(tmp_path):
+    random = Random(SEED)
+    with Smalt("--in-memory") as model:
+        command = [argument for argument in model.command if argument != "--in-memory"]
+    for number in range(max(8, KILLS // 10)):
+        with subprocess.Popen([*command, "--location", tmp_path / str(number)], stdout=subprocess.DEVNULL) as starting:
+            time.sleep(random.uniform(0, 0.03))
+            starting.kill()
+        with Smalt("--location", tmp_path / str(number)) as server:
+            server.blobs().create_container("docs").upload_blob("a", bytes(100_000))
+            verify("--location", tmp_path / str(number))

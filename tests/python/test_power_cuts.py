@@ -1,0 +1,94 @@
+"""Power cuts at any system call of a real run. POWER_CUTS and SEED choose how many, and which."""
+
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+from random import Random
+
+import pytest
+
+from disk import Disk, Folder, calls, strace
+from harness import Smalt
+from workload import Workload, verify
+
+CUTS, SEED = int(os.environ.get("POWER_CUTS", 60)), int(os.environ.get("SEED", 1))
+# How a process's disk behaves, and how the process ends. A slow sync makes it likely that a kill falls into one.
+LIVES = [
+    ([], signal.SIGTERM),
+    (["fdatasync:delay_enter=20000"], signal.SIGKILL),
+    (["fdatasync:error=EIO:when=30+40", "pwrite64:error=ENOSPC:when=900+1500"], signal.SIGKILL),
+    (["fsync:error=EIO:when=25+9"], signal.SIGKILL),
+]
+CUTS_PER_LIFE = min(40, CUTS // len(LIVES))
+
+pytestmark = pytest.mark.skipif(not shutil.which("strace"), reason="it needs strace")
+
+
+@pytest.fixture
+def scratch():
+    """In memory where that can be had, since no real sync matters here."""
+    with tempfile.TemporaryDirectory(
+        dir="/dev/shm" if shutil.disk_usage("/dev/shm").free > 1 << 30 else None
+    ) as folder:
+        yield Path(folder).resolve()
+
+
+def live(workload, disk, flags, faults, ending, random):
+    """Runs one process on the disk. Gives its calls, and when it had read all there was and written nothing."""
+    shutil.rmtree(disk.path, ignore_errors=True)
+    disk.root.save(disk.path)
+    log = disk.path.with_name("calls")
+    with Smalt("--location", disk.path / "new/data", *flags, under=strace(log, *faults)) as server:
+        traced = int(subprocess.check_output(["pgrep", "-P", str(server.process.pid)]))
+        try:
+            workload.resume(server)
+            has_read = time.time()
+            with workload.writing(server):
+                time.sleep(random.uniform(0.3, 1.2))
+            # Long enough for a checkpoint, and for the collector.
+            time.sleep(0.7)
+            with workload.writing(server):
+                time.sleep(random.uniform(0.1, 0.4))
+                os.kill(traced, ending)
+        except BaseException:
+            os.kill(traced, signal.SIGKILL)
+            raise
+        server.process.communicate()
+    return list(calls(log)), has_read
+
+
+def check(workload, left, moment, flags, folder):
+    left.save(folder)
+    with Smalt("--location", folder / "new/data", *flags) as server:
+        workload.check(server, moment)
+        verify("--location", folder / "new/data")
+    shutil.rmtree(folder)
+    workload.counts["cuts"] += 1
+
+
+def test_a_power_cut_loses_nothing_acknowledged_and_tears_nothing(scratch):
+    random, totals = Random(SEED), Workload(SEED).counts
+    while totals["cuts"] < CUTS:
+        workload, disk = Workload(random.getrandbits(32)), Disk(scratch / "disk", Folder())
+        flags = random.choice([[], [], ["--geo-lag=0s"]])
+        for faults, ending in random.sample(LIVES, len(LIVES)):
+            process, has_read = live(workload, disk, flags, faults, ending, random)
+            syncs = [call for call in process if call.name.endswith("sync")]
+            chosen = random.sample(syncs, CUTS_PER_LIFE // 2) + random.sample(process, CUTS_PER_LIFE // 2)
+            shares = {call.ended: random.choice([0, 0.3, 0.5, 0.9]) for call in chosen}
+            shares[next(call.ended for call in process if call.time > has_read)] = 0
+            for call in disk.follow(process):
+                if call.ended in shares:
+                    check(workload, disk.root.cut(random, shares[call.ended]), call.time, flags, scratch / "left")
+            assert ending == signal.SIGKILL or disk.root.matches(disk.path), "a call that writes was not followed"
+            # The next process starts on what this one left, in the page cache or after a cut.
+            if random.random() < 0.3:
+                disk.root = disk.root.cut(random, 0.5)
+        workload.counts["failed requests"] = sum("InternalError" in failure for failure in workload.failures)
+        totals.update(workload.counts)
+    print(dict(totals))
+    assert totals["acknowledged"] > 0 and totals["failed requests"] > 0
