@@ -16,6 +16,9 @@ use super::{ExtentId, ExtentStore, ExtentWriter};
 use crate::folder::{Folder, sync_folder};
 use crate::{Error, Result};
 
+/// A large extent is synced this often on its way, so that reads and commits never queue behind all of it.
+const SYNC_BYTES: usize = 2 << 20;
+
 pub(crate) struct FileExtents(Arc<Layout>);
 
 struct Layout {
@@ -87,7 +90,11 @@ impl ExtentStore for FileExtents {
     async fn create(&self, id: ExtentId) -> Result<Box<dyn ExtentWriter>> {
         let layout = self.0.clone();
         let file = spawn_blocking(move || layout.create(id)).await??;
-        Ok(Box::new(FileWriter { file: Arc::new(Unfinished { file, path: Some(self.0.file(id)) }), writing: None }))
+        Ok(Box::new(FileWriter {
+            file: Arc::new(Unfinished { file, path: Some(self.0.file(id)) }),
+            unsynced: 0,
+            writing: None,
+        }))
     }
 
     async fn read(&self, id: ExtentId, range: Range<u64>) -> Result<Bytes> {
@@ -135,6 +142,7 @@ impl Drop for Unfinished {
 
 struct FileWriter {
     file: Arc<Unfinished>,
+    unsynced: usize,
     /// The write that runs while the caller gathers the next bytes.
     writing: Option<JoinHandle<io::Result<()>>>,
 }
@@ -153,7 +161,12 @@ impl ExtentWriter for FileWriter {
     async fn write(&mut self, bytes: Bytes) -> Result<()> {
         self.settle().await?;
         let file = self.file.clone();
-        self.writing = Some(spawn_blocking(move || (&file.file).write_all(&bytes)));
+        let is_due = self.unsynced + bytes.len() >= SYNC_BYTES;
+        self.unsynced = if is_due { 0 } else { self.unsynced + bytes.len() };
+        self.writing = Some(spawn_blocking(move || {
+            (&file.file).write_all(&bytes)?;
+            if is_due { file.file.sync_data() } else { Ok(()) }
+        }));
         Ok(())
     }
 
