@@ -1,5 +1,6 @@
 import pytest
 
+from engines import Engines
 from harness import Smalt
 
 
@@ -12,3 +13,9 @@ def smalt(tmp_path):
 @pytest.fixture
 def container(smalt):
     return smalt.blobs().create_container("docs")
+
+
+@pytest.fixture(scope="session")
+def engines():
+    with Engines() as running:
+        yield running

@@ -115,7 +115,7 @@ def disk_bytes(location: Path) -> int:
     return total
 
 
-def verify(*arguments: object) -> None:
+def verify(*arguments: object, env: dict[str, str] | None = None) -> None:
     """Asserts that nothing is damaged, dangling or leaked."""
-    done = run("verify", *arguments)
+    done = run("verify", *arguments, env=env)
     assert done.returncode == 0, done.stdout + done.stderr

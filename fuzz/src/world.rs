@@ -10,7 +10,7 @@ use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use smalt_rest::bearer::Tokens;
-use smalt_rest::{Account, Body, Endpoint, Headers, Payload, Peer, Request, Service, Side, SigningKey};
+use smalt_rest::{Account, Body, Endpoint, Headers, Payload, Peer, Request, Service, Side, SigningKey, Site};
 use smalt_store::{Clock, Commit, Database, Env, Key, Row, Step, Time, Visitor};
 use tokio::runtime::Runtime;
 
@@ -145,8 +145,12 @@ impl Reply {
 impl World {
     fn on(service: usize, database: Database, seed: u64) -> Self {
         let (service, env) = (SERVICES[service], Env::seeded(Arc::new(Still), seed));
-        let sites = vec![(database.clone(), tokio::sync::watch::channel(Side::ALONE).1)];
-        let endpoint = Endpoint::new(service, std::slice::from_ref(&ACCOUNT), sites, &env).into();
+        let site = Site {
+            database: database.clone(),
+            side: tokio::sync::watch::channel(Side::ALONE).1,
+            accounts: vec![ACCOUNT.clone()],
+        };
+        let endpoint = Endpoint::new(service, vec![site], &env).into();
         Self { service, database, endpoint, env, is_damaged: false }
     }
 

@@ -49,7 +49,7 @@ def backup(smalt, container, tmp_path):
 
 def test_nothing_is_overwritten(backup, tmp_path):
     assert "replaces nothing" in fails("backup", backup, "--location", tmp_path / "data")
-    assert "restore into an empty --location" in fails("restore", backup, "--location", tmp_path / "data")
+    assert "give an empty --location" in fails("restore", backup, "--location", tmp_path / "data")
     assert "holds no Smalt data" in fails("verify", "--location", tmp_path / "typo")
     assert not (tmp_path / "typo").exists()
 

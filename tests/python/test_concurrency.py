@@ -19,9 +19,15 @@ HISTORIES, CLIENTS, STEPS = int(os.environ.get("HISTORIES", 10)), 6, 15
 REFUSALS = (404, 409, 412)
 
 
-@pytest.fixture
-def servers(smalt):
-    return [smalt]
+@pytest.fixture(params=["embedded", "three servers"])
+def servers(request):
+    if request.param == "embedded":
+        yield [request.getfixturevalue("smalt")]
+        return
+    engines = request.getfixturevalue("engines")
+    url = engines.new_database()
+    with engines.serve(url) as first, engines.serve(url) as second, engines.serve(url) as third:
+        yield [first, second, third]
 
 
 class Blob:
@@ -146,6 +152,21 @@ def test_histories_are_linearizable(servers, kind):
             item = kind(sessions[0], f"item{seed}")
             clients = [pool.submit(client, item, own, Random(seed * CLIENTS + n)) for n, own in enumerate(sessions)]
             assert is_linearizable(item.start, [operation for done in clients for operation in done.result()]), seed
+
+
+def test_consumers_take_each_message_once(servers):
+    def work(number):
+        session, taken = Session(servers[number % len(servers)]), []
+        for serial in range(HISTORIES * 5):
+            session.ask("Queue POST probe/messages", message(f"{number}-{serial}"))
+        while texts := elements("MessageText", session.ask("Queue GET probe/messages?visibilitytimeout=3600")[1]):
+            taken += texts
+        return taken
+
+    prepare(Session(servers[0]))
+    with ThreadPoolExecutor(CLIENTS) as pool:
+        taken = [text for texts in pool.map(work, range(CLIENTS)) for text in texts]
+    assert len(taken) == len(set(taken)) == CLIENTS * HISTORIES * 5
 
 
 def test_the_checker_refuses_a_stale_read():

@@ -42,7 +42,12 @@ def live(workload, disk, flags, faults, ending, random):
     shutil.rmtree(disk.path, ignore_errors=True)
     disk.root.save(disk.path)
     log = disk.path.with_name("calls")
-    with Smalt("--location", disk.path / "new/data", *flags, under=strace(log, *faults)) as server:
+    try:
+        server = Smalt("--location", disk.path / "new/data", *flags, under=strace(log, *faults))
+    except RuntimeError:
+        assert "INJECTED" in log.read_text(), "only a fault may stop the start"
+        return list(calls(log)), 0
+    with server:
         traced = int(subprocess.check_output(["pgrep", "-P", str(server.process.pid)]))
         try:
             workload.resume(server)
@@ -78,7 +83,7 @@ def test_a_power_cut_loses_nothing_acknowledged_and_tears_nothing(scratch):
         for faults, ending in random.sample(LIVES, len(LIVES)):
             process, has_read = live(workload, disk, flags, faults, ending, random)
             syncs = [call for call in process if call.name.endswith("sync")]
-            chosen = random.sample(syncs, CUTS_PER_LIFE // 2) + random.sample(process, CUTS_PER_LIFE // 2)
+            chosen = random.choices(syncs, k=CUTS_PER_LIFE // 2) + random.choices(process, k=CUTS_PER_LIFE // 2)
             shares = {call.ended: random.choice([0, 0.3, 0.5, 0.9]) for call in chosen}
             shares[next(call.ended for call in process if call.time > has_read)] = 0
             for call in disk.follow(process):

@@ -13,7 +13,7 @@ MINUTES = float(os.environ.get("SOAK_MINUTES", 20))
 def test_memory_descriptors_and_disk_use_level_off(smalt, tmp_path):
     workload, samples = Workload(1, writers=8), []
     for _ in range(40):
-        with workload.writing(smalt, pause=0.01):
+        with workload.writing(smalt, pause=0.04):
             time.sleep(MINUTES * 60 / 40)
             descriptors = len(list(Path(f"/proc/{smalt.process.pid}/fd").iterdir()))
             samples.append((smalt.peak_memory_mib("VmRSS"), descriptors, disk_bytes(tmp_path) / 2**20))

@@ -39,10 +39,14 @@ pub fn verify(databases: Databases, env: Arc<Env>) -> BoxStream<'static, Finding
 
 impl Admin {
     fn primaries(&self) -> Result<Databases, Refusal> {
-        let primaries = self.endpoints.iter().map(|endpoint| Some((endpoint.service(), endpoint.primary()?.clone())));
-        primaries
-            .collect::<Option<_>>()
-            .ok_or_else(|| Refusal::new(StatusCode::CONFLICT, "this server is not the primary; ask that one"))
+        if self.endpoints.iter().any(|endpoint| endpoint.primaries().next().is_none()) {
+            return Err(Refusal::new(StatusCode::CONFLICT, "this server is not the primary; ask that one"));
+        }
+        let primaries = self
+            .endpoints
+            .iter()
+            .flat_map(|endpoint| endpoint.primaries().map(|database| (endpoint.service(), database.clone())));
+        Ok(primaries.collect())
     }
 
     fn stream(

@@ -50,7 +50,9 @@ impl Admin {
             ));
         }
         match (request.method.as_str(), request.uri.path()) {
-            ("GET" | "HEAD", "/-/health") => Ok(Response::healthy()),
+            ("GET" | "HEAD", "/-/health") => {
+                Ok(Response::health(self.endpoints.iter().flat_map(|endpoint| endpoint.primaries())))
+            }
             ("POST", LINK_PATH) => {
                 let secret = self.link_secret.as_ref().filter(|secret| secret.is_shown_by(request));
                 secret.ok_or_else(|| Refusal::unauthorized("the link needs the same --geo-secret on both sides"))?;

@@ -26,6 +26,7 @@ pub static SERVICE: Service = Service {
         release: keys::release,
     },
     inspector: inspect::INSPECTOR,
+    has_content: true,
     refused_headers: &[
         ("x-ms-encryption-key", "A customer-provided key"),
         ("x-ms-encryption-key-sha256", "A customer-provided key"),

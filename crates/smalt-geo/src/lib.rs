@@ -18,6 +18,7 @@ mod valve;
 mod wire;
 
 pub use control::{Geo, LONGEST_LAG, Overview, ServiceOverview};
+pub use heartbeat::Heartbeat;
 pub use link::{LINK_PATH, Link, MESSAGE_BYTES, Remote};
 pub use replica::{Replica, Settings};
 pub use standing::{Address, Role, can_follow, primary_of, stand_alone};

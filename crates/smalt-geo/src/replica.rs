@@ -68,7 +68,7 @@ impl Replica {
     pub async fn open(service: &'static str, database: Database, link: Link, settings: Settings) -> Result<Arc<Self>> {
         let replica = Arc::new(Self {
             service,
-            heartbeat: Heartbeat(database.store("", settings.env.clone())),
+            heartbeat: Heartbeat::new(&database, settings.env.clone()),
             database,
             link,
             source: Mutex::new(Source::new(settings.lag)),

@@ -21,6 +21,7 @@ pub static SERVICE: Service = Service {
         release: record::release,
     },
     inspector: record::INSPECTOR,
+    has_content: false,
     refused_headers: &[],
     upkeep: Some(|tenant| Box::pin(expiry::run(tenant))),
     import: |tenant, row| Box::pin(crate::azurite::import(tenant, row)),

@@ -9,9 +9,6 @@ use crate::{
     Body, Deadline, Endpoint, Error, Grant, Operation, Request, Resource, Response, Result, Side, Tenant, Version,
 };
 
-/// The most that a transfer has in memory, in the store's buffers and the connection's.
-const TRANSFER_BYTES: u64 = 3 << 19;
-
 /// A request that has been authenticated, routed and authorized: all that a handler needs.
 pub struct Call {
     pub tenant: Arc<Tenant>,
@@ -64,7 +61,7 @@ impl Call {
 
     /// Asks for the buffers that it takes to stream this many bytes.
     pub fn reserve_transfer(&self, length: u64) -> Result<()> {
-        self.body.hold(length.saturating_mul(2).min(TRANSFER_BYTES) as usize)
+        self.body.hold(length.saturating_mul(2).min(self.store().transfer_bytes()) as usize)
     }
 
     /// The next part of the body.

@@ -23,16 +23,17 @@ const CLIENT_REQUEST_ID_LENGTH: usize = 1024;
 /// One service, for all accounts.
 pub struct Endpoint {
     service: &'static Service,
-    /// One, or two if this process keeps both sides.
     sites: Vec<Site>,
+    /// Each account in one site, or in two if this process serves both sides.
+    accounts: HashMap<String, Vec<(Arc<Tenant>, watch::Receiver<Side>)>>,
     env: Arc<Env>,
 }
 
-/// The accounts in one database.
-pub(crate) struct Site {
-    tenants: HashMap<String, Arc<Tenant>>,
-    database: Database,
-    side: watch::Receiver<Side>,
+/// A database, what it is from moment to moment, and the accounts in it.
+pub struct Site {
+    pub database: Database,
+    pub side: watch::Receiver<Side>,
+    pub accounts: Vec<Arc<Account>>,
 }
 
 /// What the reply needs to know of a request, whether or not the request gets as far as its handler.
@@ -43,33 +44,27 @@ struct Reply {
 }
 
 impl Endpoint {
-    pub fn new(
-        service: &'static Service,
-        accounts: &[Arc<Account>],
-        databases: Vec<(Database, watch::Receiver<Side>)>,
-        env: &Arc<Env>,
-    ) -> Self {
-        let site = |(database, side)| {
-            let tenant = |account: &Arc<Account>| {
-                (account.name.clone(), Arc::new(Tenant::new(account.clone(), service, &database, env)))
-            };
-            Site { tenants: accounts.iter().map(tenant).collect(), database, side }
-        };
-        Self { service, sites: databases.into_iter().map(site).collect(), env: env.clone() }
+    pub fn new(service: &'static Service, sites: Vec<Site>, env: &Arc<Env>) -> Self {
+        let mut accounts = HashMap::<_, Vec<_>>::new();
+        for (site, account) in sites.iter().flat_map(|site| site.accounts.iter().map(move |account| (site, account))) {
+            let tenant = Arc::new(Tenant::new(account.clone(), service, &site.database, env));
+            accounts.entry(account.name.clone()).or_default().push((tenant, site.side.clone()));
+        }
+        Self { service, sites, accounts, env: env.clone() }
     }
 
     pub fn service(&self) -> &'static Service {
         self.service
     }
 
-    /// The database that takes the writes, unless this server has only a secondary.
-    pub fn primary(&self) -> Option<&Database> {
-        self.sites.iter().find(|site| site.side.borrow().is_primary()).map(|site| &site.database)
+    /// The databases that take writes; none if this server has only a secondary.
+    pub fn primaries(&self) -> impl Iterator<Item = &Database> {
+        self.sites.iter().filter(|site| site.side.borrow().is_primary()).map(|site| &site.database)
     }
 
     /// Whether any account has a container, a queue or a table.
     pub async fn has_data(&self) -> Result<bool> {
-        for tenant in self.sites.iter().flat_map(|site| site.tenants.values()) {
+        for (tenant, _) in self.accounts.values().flatten() {
             if !tenant.store.read(async |tx| tx.rows(tenant.parents().prefix_range(), 1).await).await?.is_empty() {
                 return Ok(true);
             }
@@ -79,8 +74,8 @@ impl Endpoint {
 
     /// Does the work that no request waits for: sweeping deleted parents and collecting garbage.
     pub async fn upkeep(&self) {
-        let Some(primary) = self.sites.iter().find(|site| site.side.borrow().is_primary()) else { return };
-        for (name, tenant) in &primary.tenants {
+        for (tenant, _) in self.accounts.values().flatten().filter(|(_, side)| side.borrow().is_primary()) {
+            let name = &tenant.account.name;
             if let Err(error) = tenant.upkeep().await
                 && error.code() != Code::ServerBusy
             {
@@ -123,9 +118,9 @@ impl Endpoint {
             return Err(Code::ServerBusy.because("It has as many connections as it can take."));
         }
         if request.uri.path() == "/-/health" && matches!(request.method, Method::GET | Method::HEAD) {
-            return Ok(Response::healthy());
+            return Ok(Response::health(self.primaries()));
         }
-        let (address, tenant, site) = self.locate(&request)?;
+        let (address, tenant, side) = self.locate(&request)?;
         if request.method == Method::OPTIONS {
             return cors::preflight(tenant, &request).await;
         }
@@ -159,23 +154,19 @@ impl Endpoint {
             _ => Ok(response),
         });
         let result = result.map_err(|error| error.concerning(call.request.uri.path()));
-        site.side.borrow().confirm(&call.address.side).and(result)
+        side.borrow().confirm(&call.address.side).and(result)
     }
 
     pub(crate) fn is_account(&self, name: &str) -> bool {
-        self.sites[0].tenants.contains_key(name)
+        self.accounts.contains_key(name)
     }
 
-    pub(crate) fn locate(&self, request: &Request) -> Result<(Address, &Arc<Tenant>, &Site)> {
+    pub(crate) fn locate(&self, request: &Request) -> Result<(Address, &Arc<Tenant>, &watch::Receiver<Side>)> {
         let mut address = Address::of(request, |name| {
-            self.sites[0].tenants.get(name).is_some_and(|tenant| !tenant.account.features.path_style_only)
+            self.accounts.get(name).is_some_and(|sites| !sites[0].0.account.features.path_style_only)
         });
-        let mut sides = self.sites.iter().map(|site| (site, site.side.borrow().clone()));
-        let fitting = sides.find(|(_, side)| self.sites.len() == 1 || side.is_primary() != address.secondary);
-        let site;
-        (site, address.side) = fitting.ok_or_else(Error::failing_over)?;
         let name = &address.account;
-        let Some(tenant) = site.tenants.get(name) else {
+        let Some(sites) = self.accounts.get(name) else {
             let reason = format!("This server has no account named '{name}'.");
             return Err(match name.as_str() {
                 "" => Code::InvalidUri.because("It must begin with an account's name."),
@@ -185,9 +176,13 @@ impl Endpoint {
                 _ => Code::ResourceNotFound.because(reason),
             });
         };
+        let mut sides = sites.iter().map(|(tenant, side)| (tenant, side, side.borrow().clone()));
+        let fitting = sides.find(|(.., side)| sites.len() == 1 || side.is_primary() != address.secondary);
+        let (tenant, side);
+        (tenant, side, address.side) = fitting.ok_or_else(Error::failing_over)?;
         match tenant.account.features.not_built {
             Some(feature) => Err(Error::not_built(format_args!("The account '{name}' asks for {feature}, which"))),
-            None => address.check_side(&tenant.account, request).map(|()| (address, tenant, site)),
+            None => address.check_side(&tenant.account, request).map(|()| (address, tenant, side)),
         }
     }
 }

@@ -49,6 +49,10 @@ impl From<smalt_store::Error> for Error {
     fn from(error: smalt_store::Error) -> Self {
         match error {
             smalt_store::Error::Contended => Code::ServerBusy.into(),
+            smalt_store::Error::Unavailable(_) => Code::ServerBusy.because(format_args!("Cause: {error}.")),
+            smalt_store::Error::Unconfirmed(_) => {
+                Code::OperationTimedOut.because(format_args!("The write may or may not have happened: {error}."))
+            }
             smalt_store::Error::ReadOnly => Self::failing_over(),
             smalt_store::Error::Fragmented(_) => {
                 Code::OutOfRangeInput.because(format_args!("Use smaller ranges: {error}."))

@@ -39,7 +39,7 @@ pub use auth::{Grant, SasScope, SigningKey, bearer, delegation};
 pub use call::{Call, Credentials};
 pub use codes::Code;
 pub use deadline::{Deadline, Limit};
-pub use endpoint::Endpoint;
+pub use endpoint::{Endpoint, Site};
 pub use error::{Envelope, Error, Result};
 pub use headers::Headers;
 pub use operation::{Access, Handler, Level, Operation, ParentKind, Resource, Route, Service, SharedKeyForm};

@@ -21,6 +21,8 @@ pub struct Service {
     pub sas_scope: fn(&Request, &Resource, Version) -> Result<SasScope>,
     pub parent: ParentKind,
     pub inspector: Inspector,
+    /// Whether its records hold content.
+    pub has_content: bool,
     /// Headers of features that are not built, with the feature's name. A request that has one is refused.
     pub refused_headers: &'static [(&'static str, &'static str)],
     /// Work that the service does by itself, about once a second for each account.

@@ -1,9 +1,11 @@
+use std::collections::BTreeSet;
 use std::fmt::{Display, Write};
 use std::sync::Arc;
 
 use bytes::{Bytes, BytesMut};
 use futures_util::stream::BoxStream;
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
+use smalt_store::Database;
 
 use crate::xml::Xml;
 use crate::{Deadline, Result};
@@ -87,8 +89,15 @@ impl Response {
     }
 
     /// The answer to `GET /-/health`.
-    pub fn healthy() -> Self {
-        Self::ok().body("application/json", r#"{"status":"ok"}"#)
+    pub fn health<'a>(databases: impl Iterator<Item = &'a Database>) -> Self {
+        let engines =
+            databases.flat_map(|database| [("metadata", database.keys.is_up()), ("content", database.extents.is_up())]);
+        let down = BTreeSet::from_iter(engines.filter(|(_, is_up)| !is_up).map(|(name, _)| name));
+        if down.is_empty() {
+            return Self::ok().body("application/json", r#"{"status":"ok"}"#);
+        }
+        let document = serde_json::json!({ "status": "unavailable", "down": down });
+        Self::new(StatusCode::SERVICE_UNAVAILABLE).body("application/json", document.to_string())
     }
 
     /// Sets a header, named in lower case.

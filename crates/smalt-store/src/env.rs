@@ -111,6 +111,10 @@ impl Env {
         Self::new(clock, StdRng::seed_from_u64(seed))
     }
 
+    pub fn with_clock(&self, clock: Arc<dyn Clock>) -> Arc<Self> {
+        Self::new(clock, StdRng::from_rng(&mut *self.random.lock()))
+    }
+
     fn new(clock: Arc<dyn Clock>, random: StdRng) -> Arc<Self> {
         Arc::new(Self { clock, random: Mutex::new(random), last_stamp: AtomicI64::new(0) })
     }

@@ -9,6 +9,12 @@ pub enum Error {
     /// The disk or the engine failed. If this answers a commit, its outcome is unknown.
     #[error("the storage engine failed: {0}")]
     Engine(String),
+    /// An engine across the network is down or slow. Nothing was written.
+    #[error("{0}")]
+    Unavailable(String),
+    /// Likewise, after a commit was sent. It may or may not have happened.
+    #[error("{0}")]
+    Unconfirmed(String),
     /// Stored bytes do not match their checksum or their format.
     #[error("stored data is damaged: {0}")]
     Damaged(String),

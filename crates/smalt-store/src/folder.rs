@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use crate::OpenError;
 
 /// The version of everything that is stored: files, tables, keys and records.
-pub(crate) const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 1;
 
 pub(crate) struct Folder {
     path: PathBuf,

@@ -23,9 +23,9 @@ pub use content::{Audit, Content, Fault, Hold, Loose, Pin, Reader, Slice, Upload
 pub use env::{Clock, Env, SystemClock, Time};
 pub use error::{Error, OpenError, Result};
 pub use extents::{ExtentId, ExtentStore, ExtentWriter};
-pub use folder::sync_folder;
+pub use folder::{FORMAT, sync_folder};
 pub use key::{Key, KeyRange, compare_text, split_text};
-pub use keys::{Check, Commit, Entry, Found, KeyStore, Outcome, Read, Scan, Step, Version, Visitor, count};
+pub use keys::{Check, Commit, Entry, Found, KeyStore, Outcome, Read, Scan, Step, Version, Visitor, checksum, count};
 pub use reservation::Reservation;
 pub use store::{Database, Snapshot, Store};
 pub use transaction::{Row, Transaction};

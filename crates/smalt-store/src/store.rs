@@ -51,13 +51,14 @@ impl Database {
         Ok(Self::new(Arc::new(keys), Arc::new(extents)))
     }
 
+    /// The same content, as other keys name it: a snapshot's or a standby's.
+    pub fn seen_through(&self, keys: Arc<dyn KeyStore>) -> Self {
+        Self { keys, ..self.clone() }
+    }
+
     pub async fn snapshot(&self) -> Result<Snapshot> {
         let freeze = self.pins.freeze();
-        Ok(Snapshot {
-            then: Self { keys: self.keys.snapshot().await?, ..self.clone() },
-            now: self.clone(),
-            _freeze: freeze,
-        })
+        Ok(Snapshot { then: self.seen_through(self.keys.snapshot().await?), now: self.clone(), _freeze: freeze })
     }
 
     /// The part that belongs to one account. Make one per account and clone it: it tracks reservations.
@@ -85,6 +86,11 @@ pub(crate) struct Shared {
 impl Store {
     pub fn env(&self) -> &Arc<Env> {
         &self.0.env
+    }
+
+    /// The most that a transfer of content has in memory, here and in its connection.
+    pub fn transfer_bytes(&self) -> u64 {
+        3 * self.0.database.extents.piece_bytes()
     }
 
     /// The beginning of every key of one kind. Upper-case tags are this crate's own.

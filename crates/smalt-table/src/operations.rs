@@ -21,6 +21,7 @@ pub static SERVICE: Service = Service {
         release: |_, _, _| Ok(()), // Entities hold no content.
     },
     inspector: entity::INSPECTOR,
+    has_content: false,
     refused_headers: &[],
     upkeep: None,
     import: |tenant, row| Box::pin(crate::azurite::import(tenant, row)),

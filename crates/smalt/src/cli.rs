@@ -9,7 +9,7 @@ use smalt_store::Env;
 use crate::config::{Command, Options};
 use crate::error::Failure;
 use crate::server::Server;
-use crate::{admin, greeting, import, safekeeping};
+use crate::{admin, greeting, import, loading, safekeeping};
 
 pub fn main() -> ExitCode {
     tracing_subscriber::fmt().with_writer(io::stderr).with_target(false).init();
@@ -32,7 +32,8 @@ async fn run(options: &Options) -> Result<(), Failure> {
         None => serve(options).await,
         Some(Command::ImportAzurite { workspace }) => import::run(options, workspace).await,
         Some(Command::Backup { file, server }) => safekeeping::backup(options, server.admin_url.as_ref(), file).await,
-        Some(Command::Restore { file }) => safekeeping::restore(options, file).await,
+        Some(Command::Restore { file }) => loading::restore(options, file).await,
+        Some(Command::Migrate { to }) => loading::migrate(options, *to).await,
         Some(Command::Verify { server }) => safekeeping::verify(options, server.admin_url.as_ref()).await,
         Some(Command::Geo { server, json, control }) => {
             admin::geo(options, server.admin_url.as_ref(), control, *json).await.map(say)

@@ -3,13 +3,15 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use smalt_cluster::Cluster;
 use smalt_geo::{Link, Remote, Replica, Settings};
-use smalt_rest::{Service, Side};
-use smalt_store::Database;
+use smalt_rest::{Account, Service, Side, Site};
+use smalt_store::{Database, Env};
 use tokio::sync::watch;
 
 use crate::config::Options;
 use crate::error::Failure;
+use crate::server::SERVICES;
 
 pub(crate) struct Data {
     pub(crate) service: &'static Service,
@@ -19,7 +21,7 @@ pub(crate) struct Data {
 }
 
 /// What an endpoint serves, and the replicas that must run for it.
-pub(crate) type Served = (Vec<(Database, watch::Receiver<Side>)>, Vec<Arc<Replica>>);
+pub(crate) type Served = (Vec<Site>, Vec<Arc<Replica>>);
 
 impl Data {
     pub(crate) fn open(options: &Options, service: &'static Service) -> Result<Self, Failure> {
@@ -49,9 +51,11 @@ impl Data {
     pub(crate) async fn serve(
         &self,
         options: &Options,
+        accounts: &[Arc<Account>],
         remote: Option<Remote>,
         settings: &Settings,
     ) -> Result<Served, Failure> {
+        let site = |(database, side)| Site { database, side, accounts: accounts.to_vec() };
         let open = |database: Database, link| Replica::open(self.service.name, database, link, settings.clone());
         let replicas = async {
             let primary = || smalt_geo::primary_of(&self.databases);
@@ -76,10 +80,27 @@ impl Data {
             } else {
                 let primary = primary().await?;
                 smalt_geo::stand_alone(&primary).await?;
-                return Ok((vec![(primary, watch::channel(Side::ALONE).1)], Vec::new()));
+                return Ok((vec![site((primary, watch::channel(Side::ALONE).1))], Vec::new()));
             };
-            Ok((replicas.iter().map(|replica| replica.site()).collect(), replicas))
+            Ok((replicas.iter().map(|replica| site(replica.site())).collect(), replicas))
         };
         replicas.await.map_err(|error| self.unusable(error))
     }
+}
+
+/// The shared engines, if the settings name any.
+pub(crate) async fn join_cluster(options: &Options, env: &Env) -> Result<Option<Cluster>, Failure> {
+    let Some(layout) = options.layout()? else { return Ok(None) };
+    Ok(Some(Cluster::join(layout, &SERVICES, env).await?))
+}
+
+/// Does some work as a member of the cluster, if there is one, and leaves it.
+pub(crate) async fn as_member<T>(cluster: Option<&Cluster>, work: impl Future<Output = T>) -> T {
+    let Some(cluster) = cluster else { return work.await };
+    let done = tokio::select! {
+        done = work => done,
+        () = cluster.tend() => unreachable!("tending never ends"),
+    };
+    cluster.leave().await;
+    done
 }

@@ -13,6 +13,10 @@ pub enum Failure {
     Store(#[from] OpenError),
     #[error(transparent)]
     System(#[from] io::Error),
+    #[error(transparent)]
+    Cluster(#[from] smalt_cluster::Unusable),
+    #[error(transparent)]
+    Engine(#[from] smalt_store::Error),
 }
 
 impl Failure {

@@ -39,6 +39,7 @@ pub(crate) fn started(options: &Options, server: &Server) -> Vec<String> {
 fn own(options: &Options, server: &Server) -> Vec<String> {
     let scheme = server.scheme();
     let data = options.location().map_or("memory only".into(), |folder| folder.display().to_string());
+    let data = server.cluster.as_ref().map_or(data, |cluster| cluster.describe());
     let mut lines = vec![format!("Smalt {}, data in {data}", env!("CARGO_PKG_VERSION"))];
     lines.extend(server.addresses().map(|(service, address)| format!("  {service:5}  {scheme}://{address}")));
     lines.extend(admin_line(options, server));

@@ -74,6 +74,11 @@ fn extents(workspace: &Path, service: &Service) -> BTreeMap<String, PathBuf> {
 }
 
 pub(crate) async fn run(options: &Options, workspace: &Path) -> Result<(), Failure> {
+    if options.layout()?.is_some() {
+        return Err(
+            "an import goes into a folder; make it without --metadata, then run: smalt migrate --to cluster".into()
+        );
+    }
     if !is_workspace(workspace) {
         return Err(Failure::file(workspace, "it has no __azurite_db_*__.json, so it is not an Azurite workspace"));
     }

@@ -10,6 +10,7 @@ mod error;
 mod greeting;
 mod http;
 mod import;
+mod loading;
 mod safekeeping;
 mod secret;
 mod server;

@@ -1,4 +1,4 @@
-//! `smalt backup`, `smalt restore` and `smalt verify`.
+//! `smalt backup` and `smalt verify`, which read the data themselves unless a running server has it to itself.
 
 use std::io;
 use std::path::Path;
@@ -12,36 +12,66 @@ use http_body_util::BodyExt;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 use smalt_admin::data::{self, Databases};
+use smalt_cluster::Cluster;
 use smalt_rest::verify::Finding;
 use smalt_store::archive::Frames;
-use smalt_store::{Database, Env, OpenError, sync_folder};
+use smalt_store::{Env, OpenError, sync_folder};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
-use tokio_util::io::{InspectReader, StreamReader};
+use tokio_util::io::StreamReader;
 
 use crate::admin;
 use crate::cli::say;
 use crate::config::{AdminUrl, Options};
-use crate::data::Data;
+use crate::data::{Data, as_member, join_cluster};
 use crate::error::Failure;
 use crate::server::SERVICES;
 
-fn has_data(options: &Options, service: &str) -> bool {
+pub(crate) fn has_data(options: &Options, service: &str) -> bool {
     options.folder(service).is_some_and(|folder| folder.exists())
 }
 
-/// The data in `--location`, unless a running server has it or is what was asked for.
-fn at_rest(options: &Options, url: Option<&AdminUrl>) -> Result<Option<Vec<Data>>, Failure> {
-    if url.is_some() || (options.location.is_none() && options.admin_port.is_some()) {
-        return Ok(None);
-    }
-    let Some(location) = options.location() else { return Ok(None) };
+/// The data of the services that `--location` has.
+pub(crate) fn open_folder(options: &Options) -> Result<Vec<Data>, Failure> {
     let stored = SERVICES.into_iter().filter(|service| has_data(options, service.name));
-    match stored.map(|service| Data::open(options, service)).collect::<Result<Vec<_>, _>>() {
-        Err(Failure::Store(OpenError::Locked(_))) => Ok(None),
-        Ok(data) if data.is_empty() => {
-            Err(Failure::file(location, "it holds no Smalt data; give the server's --location or --admin-url"))
+    let data = stored.map(|service| Data::open(options, service)).collect::<Result<Vec<_>, _>>()?;
+    if data.is_empty() {
+        return Err(Failure::file(
+            options.location().unwrap_or("memory".as_ref()),
+            "it holds no Smalt data; give the server's --location",
+        ));
+    }
+    Ok(data)
+}
+
+pub(crate) async fn primaries(stored: Vec<Data>) -> Result<Databases, Failure> {
+    let mut databases = Databases::new();
+    for data in stored {
+        databases.push((data.service, data.primary().await?));
+    }
+    Ok(databases)
+}
+
+enum Source {
+    Folder(Vec<Data>),
+    Cluster(Cluster),
+    Server,
+}
+
+impl Source {
+    async fn find(options: &Options, url: Option<&AdminUrl>) -> Result<Self, Failure> {
+        if url.is_none()
+            && let Some(cluster) = join_cluster(options, &Env::system()).await?
+        {
+            return Ok(Self::Cluster(cluster));
         }
-        data => data.map(Some),
+        if url.is_some() || options.location().is_none() || (options.location.is_none() && options.admin_port.is_some())
+        {
+            return Ok(Self::Server);
+        }
+        match open_folder(options) {
+            Err(Failure::Store(OpenError::Locked(_))) => Ok(Self::Server),
+            data => data.map(Self::Folder),
+        }
     }
 }
 
@@ -55,7 +85,7 @@ async fn download(
 }
 
 /// Drawn on a terminal, and nowhere else.
-fn progress(template: &str, length: u64) -> ProgressBar {
+pub(crate) fn progress(template: &str, length: u64) -> ProgressBar {
     let style = ProgressStyle::with_template(template).expect("the template is valid");
     ProgressBar::new(length).with_style(style).with_finish(indicatif::ProgressFinish::AndClear)
 }
@@ -64,16 +94,21 @@ pub(crate) async fn backup(options: &Options, url: Option<&AdminUrl>, file: &Pat
     if file.exists() {
         return Err(Failure::file(file, "it exists; a backup replaces nothing"));
     }
-    let mut chunks = match at_rest(options, url)? {
-        Some(stored) => {
-            let mut databases = Databases::new();
-            for data in stored {
-                databases.push((data.service, data.primary().await?));
-            }
-            data::backup(&databases).await.map_err(io::Error::other)?.map_err(io::Error::other).boxed()
+    let archive = async |databases| Ok::<_, Failure>(data::backup(&databases).await?.map_err(io::Error::other).boxed());
+    match Source::find(options, url).await? {
+        Source::Folder(stored) => save(archive(primaries(stored).await?).await?, file).await,
+        Source::Server => save(download(options, url, "/backup").await?, file).await,
+        Source::Cluster(cluster) => {
+            as_member(Some(&cluster), async {
+                cluster.check_whole()?;
+                save(archive(cluster.databases()).await?, file).await
+            })
+            .await
         }
-        None => download(options, url, "/backup").await?,
-    };
+    }
+}
+
+async fn save(mut chunks: BoxStream<'_, io::Result<Bytes>>, file: &Path) -> Result<(), Failure> {
     let folder = std::path::absolute(file)?.with_file_name("");
     let draft = tempfile::NamedTempFile::new_in(&folder).map_err(|error| Failure::file(file, error.kind()))?;
     eprintln!("Backing up to {}", file.display());
@@ -101,50 +136,29 @@ pub(crate) async fn backup(options: &Options, url: Option<&AdminUrl>, file: &Pat
     Ok(())
 }
 
-/// The data is loaded and verified in a folder of its own, so that no server ever starts on a part of it.
-pub(crate) async fn restore(options: &Options, file: &Path) -> Result<(), Failure> {
-    let location = options.location().ok_or("a restore needs a folder, so it cannot go with --in-memory")?;
-    if SERVICES
-        .iter()
-        .any(|service| has_data(options, service.name) || has_data(options, &format!("{}-secondary", service.name)))
-    {
-        return Err(Failure::file(location, "it holds Smalt data; restore into an empty --location"));
+pub(crate) async fn verify(options: &Options, url: Option<&AdminUrl>) -> Result<(), Failure> {
+    match Source::find(options, url).await? {
+        Source::Folder(stored) => {
+            let all = stored
+                .into_iter()
+                .flat_map(|data| data.databases.into_iter().map(move |database| (data.service, database)));
+            check(all.collect()).await
+        }
+        Source::Cluster(cluster) => as_member(Some(&cluster), check(cluster.databases())).await,
+        Source::Server => {
+            let mut lines = StreamReader::new(download(options, url, "/verify").await?).lines();
+            let findings = try_stream! {
+                while let Some(line) = lines.next_line().await? {
+                    yield serde_json::from_str(&line)?;
+                }
+            };
+            report(findings.boxed()).await
+        }
     }
-    let input = tokio::fs::File::open(file).await.map_err(|error| Failure::file(file, error))?;
-    let bar = progress("{wide_bar} {bytes}/{total_bytes}, {eta} left", input.metadata().await?.len());
-    let input = BufReader::new(InspectReader::new(input, |bytes| bar.inc(bytes.len() as u64)));
-    let frames = Frames::open(input).await.map_err(|error| Failure::file(file, error))?;
-    eprintln!("Restoring {} into {}", file.display(), location.display());
-    let draft =
-        std::fs::create_dir_all(location).and_then(|()| tempfile::TempDir::with_prefix_in("restoring-", location));
-    let draft = draft.map_err(|error| Failure::file(location, error))?;
-    let open =
-        |service: &'static smalt_rest::Service| Ok((service, Database::open(&draft.path().join(service.name), 0)?));
-    let databases = SERVICES.into_iter().map(open).collect::<Result<Databases, Failure>>()?;
-    let place =
-        |name: &str, _: &str| databases.iter().find(|(service, _)| service.name == name).map(|(_, database)| database);
-    frames.load(place).await.map_err(|error| Failure::file(file, error))?;
-    bar.finish_and_clear();
-    report(data::verify(databases, Env::system()).map(Ok).boxed()).await?;
-    for (service, folder) in SERVICES.iter().filter_map(|service| Some((service, options.folder(service.name)?))) {
-        std::fs::rename(draft.path().join(service.name), folder)?;
-    }
-    Ok(sync_folder(location)?)
 }
 
-pub(crate) async fn verify(options: &Options, url: Option<&AdminUrl>) -> Result<(), Failure> {
-    let Some(stored) = at_rest(options, url)? else {
-        let mut lines = StreamReader::new(download(options, url, "/verify").await?).lines();
-        let findings = try_stream! {
-            while let Some(line) = lines.next_line().await? {
-                yield serde_json::from_str(&line)?;
-            }
-        };
-        return report(findings.boxed()).await;
-    };
-    let all =
-        stored.into_iter().flat_map(|data| data.databases.into_iter().map(move |database| (data.service, database)));
-    report(data::verify(all.collect(), Env::system()).map(Ok).boxed()).await
+pub(crate) async fn check(databases: Databases) -> Result<(), Failure> {
+    report(data::verify(databases, Env::system()).map(Ok).boxed()).await
 }
 
 async fn report(mut findings: BoxStream<'_, io::Result<Finding>>) -> Result<(), Failure> {

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use futures_util::future::{OptionFuture, try_join_all};
 use smalt_admin::{Admin, Secret};
+use smalt_cluster::Cluster;
 use smalt_geo::{Address, Geo, Remote, Settings};
 use smalt_rest::client::{Client, system_authorities};
 use smalt_rest::{Endpoint, Service};
@@ -17,7 +18,7 @@ use tokio::time::timeout;
 
 use crate::admin;
 use crate::config::{Listening, Options};
-use crate::data::Data;
+use crate::data::{self, Data};
 use crate::error::Failure;
 use crate::http::{AccessLog, Crowd, Front, Target};
 use crate::tls::Tls;
@@ -37,7 +38,10 @@ pub struct Server {
     endpoints: Vec<(Arc<Endpoint>, SocketAddr)>,
     pub(crate) admin: Option<(SocketAddr, Secret)>,
     pub(crate) tls: Option<Tls>,
+    pub(crate) cluster: Option<Arc<Cluster>>,
     tasks: JoinSet<()>,
+    /// Outlasts the requests, whose content it keeps from other servers' collectors.
+    tending: JoinSet<()>,
     stopping: watch::Sender<bool>,
 }
 
@@ -53,14 +57,17 @@ impl Server {
             }
         }
         // Stores come first: a second server on the same data should hear of that, not of its ports.
-        let services = SERVICES.into_iter().filter(|service| options.program.serves(service.name));
-        let data = services.map(|service| Data::open(options, service)).collect::<Result<Vec<_>, _>>()?;
+        let services = Vec::from_iter(SERVICES.into_iter().filter(|service| options.program.serves(service.name)));
+        let cluster = join_to_serve(options, &env).await?;
+        let env = cluster.as_ref().map_or(env, |cluster| cluster.env.clone());
+        let embedded = services.iter().filter(|_| cluster.is_none());
+        let data = embedded.map(|service| Data::open(options, service)).collect::<Result<Vec<_>, _>>()?;
         if options.secondary_of.is_some() {
             try_join_all(data.iter().map(Data::can_follow)).await?;
         }
         let tls = Tls::of(options, &accounts, env.clock.real())?;
         let log = AccessLog::of(options)?.map(Arc::new);
-        let listeners = try_join_all(data.iter().map(|data| bind(options, data.service.name))).await?;
+        let listeners = try_join_all(services.iter().map(|service| bind(options, service.name))).await?;
         let admin_listener =
             OptionFuture::from(options.has_admin().then(|| bind(options, "Admin"))).await.transpose()?;
         let admin_address = admin_listener.as_ref().map(TcpListener::local_addr).transpose()?;
@@ -79,19 +86,31 @@ impl Server {
                 service_port: listener.local_addr()?.port().into(),
             };
             let remote = link.clone().map(|(secret, client)| Remote { client, secret: secret.reveal().into(), own });
-            data.serve(options, remote, &settings).await
+            data.serve(options, &accounts, remote, &settings).await
         };
-        let served = try_join_all(data.iter().zip(&listeners).map(serve)).await?;
+        let served = match &cluster {
+            Some(cluster) => {
+                services.iter().map(|service| (cluster.sites(service.name, &accounts), Vec::new())).collect()
+            }
+            None => try_join_all(data.iter().zip(&listeners).map(serve)).await?,
+        };
 
         let (mut endpoints, mut targets, mut geo) = (Vec::new(), Vec::new(), Geo::default());
-        for ((data, listener), (sites, replicas)) in data.iter().zip(listeners).zip(served) {
-            let endpoint = Arc::new(Endpoint::new(data.service, &accounts, sites, &env));
+        for ((service, listener), (sites, replicas)) in services.iter().zip(listeners).zip(served) {
+            let endpoint = Arc::new(Endpoint::new(service, sites, &env));
             endpoints.push((endpoint.clone(), listener.local_addr()?));
             targets.push((Target::Service(endpoint), listener));
             geo.replicas.extend(replicas);
         }
-        let mut server =
-            Self { endpoints, admin: None, tls, tasks: JoinSet::new(), stopping: watch::Sender::new(false) };
+        let mut server = Self {
+            endpoints,
+            admin: None,
+            tls,
+            cluster,
+            tasks: JoinSet::new(),
+            tending: JoinSet::new(),
+            stopping: watch::Sender::new(false),
+        };
         if let Some((listener, address)) = admin_listener.zip(admin_address) {
             let token = admin::token(options, &env)?;
             admin::announce(options, &format!("{}://{}", server.scheme(), admin::reachable(address)))?;
@@ -106,6 +125,9 @@ impl Server {
                 }),
                 listener,
             ));
+        }
+        if let Some(cluster) = server.cluster.clone() {
+            server.tending.spawn(async move { cluster.tend().await });
         }
         for replica in &geo.replicas {
             server.until_stopped(replica.clone().run());
@@ -174,10 +196,21 @@ impl Server {
     }
 
     /// Finishes the requests in flight and closes the stores.
-    pub async fn stop(self) {
+    pub async fn stop(mut self) {
         self.stopping.send_replace(true);
         self.tasks.join_all().await;
+        self.tending.shutdown().await;
+        OptionFuture::from(self.cluster.as_deref().map(Cluster::leave)).await;
     }
+}
+
+async fn join_to_serve(options: &Options, env: &Env) -> Result<Option<Arc<Cluster>>, Failure> {
+    if options.layout()?.is_some() && options.uses_published_key() && options.allow_development_key != Some(true) {
+        return Err("anyone can use the published development key; give the accounts keys of their own in --config, or pass --allow-development-key".into());
+    }
+    let cluster = data::join_cluster(options, env).await?;
+    cluster.iter().try_for_each(Cluster::check_whole)?;
+    Ok(cluster.map(Arc::new))
 }
 
 /// How many connections there are file descriptors for, once the process has asked for more. Each may have a file open.

@@ -5,13 +5,13 @@ use std::collections::HashSet;
 use prost::Message;
 
 use super::{Content, Hold, Kind, Slice};
-use crate::{Error, ExtentId, Key, Read, Result, Step, Store, Visitor};
+use crate::{Error, ExtentId, Key, Read, Result, Step, Store, Transaction, Visitor};
 
 /// Rows handled in one commit; few enough that other writers hardly notice.
 const BATCH: usize = 500;
 
 impl Store {
-    /// Removes released holds, and the content that nobody holds any more. What a reader is using, here or on a
+    /// Removes released holds, and the content that nobody holds any more. What a reader is using, here, on another server or on a
     /// follower, waits for a later call, and so does what the follower does not know to be dead.
     /// Everything waits while a snapshot is open.
     pub async fn collect_garbage(&self) -> Result<()> {
@@ -22,7 +22,7 @@ impl Store {
             let rows_start = std::mem::replace(&mut range.start, last.clone().successor());
 
             let mut in_use = self.0.database.pins.in_use().await;
-            if let Some(horizon) = self.0.database.horizon().await? {
+            if let Some(horizon) = self.0.database.horizon(self.env().clock.real()).await? {
                 in_use.extend(horizon.in_use);
                 let keys = rows.iter().map(|(row, _)| row.clone()).collect();
                 let mut entries = self.0.database.keys.read(Read { keys, scan: None }).await?.entries.into_iter();
@@ -47,12 +47,15 @@ impl Store {
     }
 
     async fn bury(&self, dead: &[(Key, Hold)]) -> Result<()> {
-        self.transact(self.key(b'D'), async |tx| {
-            dead.iter().for_each(|(_, hold)| tx.delete(hold.key(self)));
-            Ok::<_, Error>(())
-        })
-        .await?;
-
+        // An upload takes its dead row back when it is adopted, and drops its pin. That may have happened since the rows
+        // were read, so they are checks here, as the hold's row is in the adoption.
+        let unhold = async |tx: Transaction| {
+            let rows = tx.get_all(dead.iter().map(|(row, _)| row.clone()).collect()).await?;
+            let still_dead = Vec::from_iter(dead.iter().zip(rows).filter_map(|(dead, row)| row.and(Some(dead))));
+            still_dead.iter().for_each(|(_, hold)| tx.delete(hold.key(self)));
+            Ok::<_, Error>(still_dead)
+        };
+        let dead = self.transact(self.key(b'D'), unhold).await?;
         let unheld = self.unheld(dead.iter().map(|(_, hold)| hold.content).collect()).await?;
         for list in unheld.iter().filter(|content| content.is_list()) {
             self.dissolve(list).await?;

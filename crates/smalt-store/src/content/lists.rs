@@ -9,7 +9,7 @@ use bytes::Bytes;
 use prost::Message;
 
 use super::{Content, Hold, Kind};
-use crate::{Error, Result, Step, Transaction, Visitor};
+use crate::{Error, Key, Result, Step, Transaction, Visitor};
 
 /// The most slices that one operation takes into memory.
 const SLICES: usize = 250_000;
@@ -98,8 +98,27 @@ impl Transaction {
             let whole = Slice::whole(Hold { content: *list, holder: 0 }, 0, Bytes::new());
             return Ok(whole.within(&range).map(|_| whole).into_iter().collect());
         }
-        let gather = Overlapping { slices: Vec::new(), end: range.end, limit };
+        let gather = Overlapping { slices: Vec::new(), end: range.end, limit, awaited_hold: None };
         Ok(self.scan(vec![list.slices_after(self.store(), range.start)], gather).await?.slices)
+    }
+
+    /// Likewise, but an error if the list has been collected, which would otherwise read as zeros. That befalls only
+    /// the readers of a server that the others have given up for dead.
+    pub(super) async fn slices_while_held(
+        &self,
+        list: &Content,
+        range: Range<u64>,
+        limit: usize,
+    ) -> Result<Vec<Slice>> {
+        if !list.is_list() {
+            return self.slices(list, range, limit).await;
+        }
+        let holds = list.holds(self.store());
+        let gather = Overlapping { slices: Vec::new(), end: range.end, limit, awaited_hold: Some(holds.end.clone()) };
+        match self.scan(vec![holds, list.slices_after(self.store(), range.start)], gather).await? {
+            Overlapping { slices, awaited_hold: None, .. } => Ok(slices),
+            _ => Err(Error::Damaged("the content was collected while it was being read".into())),
+        }
     }
 
     pub async fn all_slices(&self, list: &Content, range: Range<u64>) -> Result<Vec<Slice>> {
@@ -144,10 +163,15 @@ struct Overlapping {
     slices: Vec<Slice>,
     end: u64,
     limit: usize,
+    /// Where the rows of holds end, until one of them has been seen.
+    awaited_hold: Option<Key>,
 }
 
 impl Visitor for Overlapping {
-    fn visit(&mut self, _: &[u8], value: &[u8]) -> Result<Step> {
+    fn visit(&mut self, key: &[u8], value: &[u8]) -> Result<Step> {
+        if let Some(end) = self.awaited_hold.take_if(|end| key < &**end) {
+            return Ok(Step::Seek(end));
+        }
         let slice = Slice::decode(value)?;
         let is_last = slice.end() >= self.end;
         if slice.start < self.end {

@@ -73,7 +73,7 @@ impl Pins {
         Freeze(self.clone())
     }
 
-    pub(super) fn is_frozen(&self) -> bool {
+    pub(crate) fn is_frozen(&self) -> bool {
         self.state.lock().snapshots > 0
     }
 

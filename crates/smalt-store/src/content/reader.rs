@@ -7,9 +7,6 @@ use super::chunks::{self, CHUNK};
 use super::{Content, Kind, Pin, Slice};
 use crate::{Error, Result, Store};
 
-/// How much of an extent is read at a time.
-const READ_BYTES: u64 = 8 * CHUNK as u64;
-
 /// How many slices of a list are fetched at a time.
 const SLICES: usize = 256;
 
@@ -92,7 +89,7 @@ impl Cursor {
         let Range { start, end } = self.range;
         while self.slices.pop_front_if(|slice| slice.end() <= start).is_some() {}
         if let Some(list) = self.list.filter(|_| self.slices.is_empty()) {
-            self.slices = store.read(async |tx| tx.slices(&list, start..end, SLICES).await).await?.into();
+            self.slices = store.read(async |tx| tx.slices_while_held(&list, start..end, SLICES).await).await?.into();
             self.list.take_if(|_| self.slices.len() < SLICES);
         }
         let mut stretch = match self.slices.front().and_then(|slice| slice.within(&self.range)) {
@@ -101,7 +98,7 @@ impl Cursor {
         };
         stretch.length = stretch.length.min(match stretch.hold.content.kind() {
             Kind::Empty => CHUNK as u64,
-            Kind::Extent => READ_BYTES,
+            Kind::Extent => store.0.database.extents.piece_bytes(),
             Kind::Inline | Kind::List => u64::MAX,
         });
         self.range.start += stretch.length;

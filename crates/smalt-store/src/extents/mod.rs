@@ -26,6 +26,16 @@ pub trait ExtentStore: Send + Sync {
 
     /// The extents, finished or not, whose ids end in this byte.
     async fn list(&self, last_byte: u8) -> Result<Vec<ExtentId>>;
+
+    /// How much is best read at a time. A writer buffers up to twice as much.
+    fn piece_bytes(&self) -> u64 {
+        512 << 10
+    }
+
+    /// Whether the engine answered when it was last tried.
+    fn is_up(&self) -> bool {
+        true
+    }
 }
 
 #[async_trait]

@@ -31,6 +31,19 @@ pub trait KeyStore: Send + Sync {
     /// The keys as they are now, to be read for as long as it takes. Nothing may be committed to the result.
     async fn snapshot(&self) -> Result<Arc<dyn KeyStore>>;
 
+    /// A version up to which every commit had ended before this call. Versions need not be in the order of commits.
+    async fn settled(&self) -> Result<Version> {
+        Ok(match self.commit(Commit::default()).await? {
+            Outcome::Committed(version) => version,
+            Outcome::Conflict(_) => 0,
+        })
+    }
+
+    /// Whether the engine answered when it was last tried.
+    fn is_up(&self) -> bool {
+        true
+    }
+
     /// Has a snapshot examine the engine's own structures, and gives what is wrong with them.
     async fn check(&self) -> Result<Vec<String>> {
         Ok(Vec::new())
@@ -114,4 +127,9 @@ pub enum Outcome {
 /// The number in a counter. One that is absent holds zero.
 pub fn count(value: Option<&[u8]>) -> i64 {
     value.and_then(|value| value.try_into().ok()).map_or(0, i64::from_be_bytes)
+}
+
+/// For engines to store beside a value. It covers the key too, so a value found under the wrong key fails it.
+pub fn checksum(key: &[u8], value: &[u8]) -> i32 {
+    (crc_fast::crc32_iscsi(key).rotate_left(1) ^ crc_fast::crc32_iscsi(value)).cast_signed()
 }

@@ -51,6 +51,28 @@ impl Database {
         Ok(self.rows_from(&[]).await?.batch.changes.is_empty())
     }
 
+    /// Whether any account has stored anything.
+    pub async fn has_accounts(&self) -> Result<bool> {
+        Ok(!self.rows_from(&[1]).await?.batch.changes.is_empty())
+    }
+
+    /// The count of the accounts' rows and a sum over them. Those of several databases can be added up.
+    pub async fn fingerprint(&self) -> Result<(u64, u64)> {
+        let (mut count, mut sum, mut next) = (0, 0_u64, Some(Key::from(&[1][..])));
+        while let Some(start) = next {
+            let rows = self.rows_from(&start).await?;
+            for Change { key, value } in rows.batch.changes {
+                let mut digest = crc_fast::Digest::new(crc_fast::CrcAlgorithm::Crc64Nvme);
+                [&key.len().to_be_bytes()[..], &key, &value.unwrap_or_default()]
+                    .into_iter()
+                    .for_each(|part| digest.update(part));
+                (count, sum) = (count + 1, sum.wrapping_add(digest.finalize()));
+            }
+            next = rows.next;
+        }
+        Ok((count, sum))
+    }
+
     /// The first rows from a key on as an encoded batch, and the key at which the rest begin.
     ///
     /// The parts of a copy come from different snapshots. They become one state once the log has been applied on top,

@@ -7,6 +7,7 @@
 use bytes::{BufMut, Bytes};
 use prost::Message;
 
+use super::horizon::{Horizon, ids};
 use super::{BATCH_BYTES, Batch, Change, LOCAL, Step, local_key};
 use crate::content::extent_rows;
 use crate::keys::group::Changes;
@@ -45,13 +46,6 @@ pub enum Excerpt {
     Trimmed,
     /// The position was never in this log.
     Foreign,
-}
-
-/// What the collector must leave alone for the follower's sake.
-pub(crate) struct Horizon {
-    /// Whatever died in a later commit.
-    pub(crate) version: Version,
-    pub(crate) in_use: Vec<ExtentId>,
 }
 
 pub(crate) fn head_key() -> Key {
@@ -174,13 +168,13 @@ impl Database {
         ids.into_iter().flat_map(ExtentId::to_be_bytes).collect()
     }
 
-    pub(crate) async fn horizon(&self) -> Result<Option<Horizon>> {
+    pub(super) async fn followers_horizon(&self) -> Result<Option<Horizon>> {
         let first = Entries { limit: 1, ..Entries::default() };
         let (keys, first) = self.keys.scan(vec![head_key(), in_use_key()], entries(0..u64::MAX), first).await?;
         Ok(keys[0].as_ref().map(|head| match &keys[1] {
             Some(in_use) => Horizon {
                 version: first.headers.first().map_or(head.version, |header| header.before),
-                in_use: in_use.value.as_chunks().0.iter().copied().map(ExtentId::from_be_bytes).collect(),
+                in_use: ids(&in_use.value).collect(),
             },
             None => Horizon { version: 0, in_use: Vec::new() },
         }))

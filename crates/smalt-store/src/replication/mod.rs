@@ -9,8 +9,10 @@
 //! | `u` | the content that the follower's readers were using when the log was last trimmed |
 //! | `r` | nothing; while it exists, no transaction commits |
 //! | `n` | the caller's note |
+//! | `w` id | what one of the servers that share this database is using |
 
 mod apply;
+mod horizon;
 pub(crate) mod log;
 
 use bytes::Bytes;

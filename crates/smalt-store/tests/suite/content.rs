@@ -13,6 +13,7 @@ on_every_back_end![
     content_lives_until_its_last_hold_is_released,
     a_reader_outlives_the_release_of_its_content,
     an_upload_is_collected_only_once_it_is_abandoned,
+    an_upload_that_is_adopted_while_the_collector_runs_stays,
 ];
 
 const LARGE: usize = 1_200_000;
@@ -38,7 +39,7 @@ pub async fn put(store: &Store, data: &[u8]) -> Hold {
     adopt(store, &uploaded).await
 }
 
-async fn drain(mut reader: Reader) -> Result<Vec<u8>> {
+pub async fn drain(mut reader: Reader) -> Result<Vec<u8>> {
     let mut data = Vec::new();
     while let Some(piece) = reader.next().await? {
         data.extend_from_slice(&piece);
@@ -50,7 +51,7 @@ pub async fn read(store: &Store, hold: Hold, range: Range<usize>) -> Result<Vec<
     drain(store.reader(store.pin(), hold.content, range.start as u64..range.end as u64)).await
 }
 
-async fn list_of(store: &Store, parts: &[Hold]) -> Hold {
+pub async fn list_of(store: &Store, parts: &[Hold]) -> Hold {
     stage(store, |tx| {
         let list = tx.new_list(parts.iter().map(|part| part.content.length).sum());
         let mut start = 0;
@@ -191,4 +192,16 @@ async fn a_cut_disturbs_neither_a_fork_nor_a_reader(database: Database) {
     rows_after_collection(&store).await;
     assert_eq!(drain(reader).await.unwrap(), b"abcdefghi");
     assert_eq!(rows_after_collection(&store).await, 0);
+}
+
+async fn an_upload_that_is_adopted_while_the_collector_runs_stays(database: Database) {
+    let store = store(&database);
+    let uploaded = upload(&store, &pattern(LARGE)).await;
+    // The collector has seen the upload's dead row, and waits for this pin before it looks at the upload's own.
+    let (pin, mut collector) = (store.pin(), Box::pin(store.collect_garbage()));
+    assert!(tokio::time::timeout(std::time::Duration::from_millis(50), &mut collector).await.is_err());
+    let hold = adopt(&store, &uploaded).await;
+    drop((uploaded, pin));
+    collector.await.unwrap();
+    assert!(read(&store, hold, 0..LARGE).await.unwrap() == pattern(LARGE));
 }

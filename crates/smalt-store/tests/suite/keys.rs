@@ -10,6 +10,10 @@ on_every_back_end![
     a_scan_walks_its_ranges_and_obeys_the_visitor,
     one_of_many_racing_creators_wins,
     a_snapshot_never_shows_half_a_commit,
+    long_keys_are_kept_apart_and_in_order,
+    a_long_scan_misses_nothing_over_many_ranges,
+    two_commits_cannot_each_miss_the_others_write,
+    a_lasting_snapshot_ignores_later_commits,
 ];
 
 pub async fn commit(
@@ -113,4 +117,54 @@ async fn a_snapshot_never_shows_half_a_commit(database: Database) {
         assert_eq!(rows, [format!("x={round}"), format!("y={round}")]);
     }
     writer.await.unwrap();
+}
+
+async fn long_keys_are_kept_apart_and_in_order(database: Database) {
+    // Digits that no compression shortens to what an index holds.
+    let stem =
+        String::from_iter((0..700_u64).map(|number| format!("{:x}", number.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 28)));
+    let mut names = Vec::from_iter(
+        (0..60)
+            .map(|number| format!("{stem}{number}"))
+            .chain([1999, 2000, 2001].map(|length| stem[..length].to_owned())),
+    );
+    commit(&database, &[], &Vec::from_iter(names.iter().map(|name| (&**name, Some(&name[name.len() - 2..]))))).await;
+    assert_eq!(value(&database, &format!("{stem}17")).await.unwrap(), "17");
+    assert_eq!(value(&database, &stem).await, None);
+    names.sort();
+    let keys = |rows: Vec<String>| Vec::from_iter(rows.iter().map(|row| row.split('=').next().unwrap().to_owned()));
+    assert!(keys(walk(&database, &[], &[("", "z")]).await.1) == names);
+    assert!(keys(walk(&database, &[], &[(&names[10], &names[50])]).await.1) == names[10..50]);
+}
+
+async fn a_long_scan_misses_nothing_over_many_ranges(database: Database) {
+    let names = Vec::from_iter((0..3001).map(|number| format!("{number:04}")));
+    commit(&database, &[], &Vec::from_iter(names.iter().map(|name| (&**name, Some(""))))).await;
+    assert_eq!(walk(&database, &[], &[("0", "9")]).await.1.len(), 3001);
+    let ranges = Vec::from_iter((0..1000).map(|third| (&*names[third * 3], &*names[third * 3 + third % 3])));
+    let expected = (0..3000).filter(|number| number % 3 < number / 3 % 3).map(|number| format!("{number:04}="));
+    assert_eq!(walk(&database, &[], &ranges).await.1, Vec::from_iter(expected));
+}
+
+/// Also when one of them is so large that an engine locks it differently.
+async fn two_commits_cannot_each_miss_the_others_write(database: Database) {
+    for round in 0..40 {
+        let names = Vec::from_iter((0..300).map(|number| format!("account\0{round}-{number}")));
+        let many =
+            Vec::from_iter(names[1..if round % 2 == 0 { 2 } else { 300 }].iter().map(|name| (&**name, Some(""))));
+        let (first, second, one) = ([(&*names[0], None)], [(&*names[1], None)], [(&*names[0], Some(""))]);
+        let outcomes = tokio::join!(commit(&database, &first, &many), commit(&database, &second, &one));
+        assert!(matches!(
+            outcomes,
+            (Outcome::Committed(_), Outcome::Conflict(_)) | (Outcome::Conflict(_), Outcome::Committed(_))
+        ));
+    }
+}
+
+async fn a_lasting_snapshot_ignores_later_commits(database: Database) {
+    commit(&database, &[], &[("x", Some("old"))]).await;
+    let then = database.seen_through(database.keys.snapshot().await.unwrap());
+    commit(&database, &[], &[("x", Some("new")), ("y", Some("new"))]).await;
+    assert_eq!(walk(&then, &[], &[("x", "z")]).await.1, ["x=old"]);
+    assert_eq!(value(&then, "y").await, None);
 }

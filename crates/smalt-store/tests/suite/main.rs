@@ -5,10 +5,12 @@ mod content;
 mod extents;
 mod folder;
 mod keys;
+mod sharing;
 mod transactions;
 
 use std::sync::Arc;
 
+use smalt_cluster::{Home, Place};
 use smalt_store::{Database, Env, Key, Store, SystemClock};
 
 /// Small enough that pages come and go all the time.
@@ -27,6 +29,23 @@ fn pattern(length: usize) -> Vec<u8> {
     (0..length).map(|index| (index % 251) as u8).collect()
 }
 
+/// A new schema and a new part of the bucket, on the engines that `scripts/engines` describes.
+async fn on_shared_engines() -> Database {
+    let url = std::env::var("PRIMARY").expect("scripts/test starts the engines") + "/postgres";
+    let (env, (client, connection)) =
+        (Env::system(), tokio_postgres::connect(&url, tokio_postgres::NoTls).await.unwrap());
+    let schema = format!("test_{:x}", env.random());
+    tokio::spawn(connection);
+    client.batch_execute(&format!("CREATE SCHEMA {schema}")).await.unwrap();
+    let place = Place {
+        metadata: format!("{url}?options=-csearch_path%3D{schema}"),
+        content: "s3://smalt".into(),
+        standby: None,
+    };
+    let home = Home::open(&place, &[&smalt_blob::SERVICE], 8, env).await.unwrap();
+    home.databases().next().unwrap().1.clone()
+}
+
 /// Turns each `async fn(Database)` into one test for each back end.
 macro_rules! on_every_back_end {
     ($($case:ident),* $(,)?) => {
@@ -37,6 +56,13 @@ macro_rules! on_every_back_end {
             })*
         }
 
+        mod cluster {
+            $(#[tokio::test(flavor = "multi_thread")]
+            #[ignore = "it needs PostgreSQL and S3, which scripts/test starts"]
+            async fn $case() {
+                super::$case(crate::on_shared_engines().await).await;
+            })*
+        }
         mod disk {
             $(#[tokio::test(flavor = "multi_thread")]
             async fn $case() {

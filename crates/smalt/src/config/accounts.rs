@@ -5,6 +5,7 @@ use std::sync::Arc;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use base64::prelude::*;
 use serde::Deserialize;
+use smalt_cluster::{Layout, Place};
 use smalt_rest::bearer::Tokens;
 use smalt_rest::{Account, Features, Redundancy, SigningKey};
 
@@ -115,6 +116,9 @@ pub(super) struct AccountOptions {
     container_soft_delete_days: Option<Days>,
     #[serde(default)]
     hierarchical_namespace: bool,
+    metadata: Option<String>,
+    content: Option<String>,
+    metadata_standby: Option<String>,
 }
 
 impl AccountOptions {
@@ -177,6 +181,37 @@ impl Options {
             return Ok(vec![account(DEVELOPMENT_ACCOUNT, &[development_key()], Features::default())]);
         }
         Ok(self.accounts.iter().map(|(name, options)| account(&name.0, &options.keys.0, options.features())).collect())
+    }
+
+    /// Where the accounts are, unless the data is this server's own.
+    pub(crate) fn layout(&self) -> Result<Option<Layout>, Failure> {
+        let shared = self.metadata.clone().zip(self.content.clone());
+        let place =
+            shared.map(|(metadata, content)| Place { metadata, content, standby: self.metadata_standby.clone() });
+        let mut accounts = std::collections::BTreeMap::new();
+        for (AccountName(name), own) in &self.accounts {
+            match (&place, own.metadata.clone()) {
+                (Some(place), Some(metadata)) => {
+                    let content = own.content.clone().unwrap_or_else(|| place.content.clone());
+                    accounts.insert(name.clone(), Place { metadata, content, standby: own.metadata_standby.clone() });
+                }
+                (None, Some(_)) => return Err(format!(
+                    "the account {name} has metadata of its own, which needs --metadata and --content for the others"
+                )
+                .into()),
+                (_, None) if own.content.is_some() || own.metadata_standby.is_some() => {
+                    return Err(
+                        format!("the account {name} needs metadata of its own for its content or its standby").into()
+                    );
+                }
+                (_, None) => {}
+            }
+        }
+        Ok(place.map(|place| Layout {
+            place,
+            accounts,
+            connections: self.metadata_connections.map_or(16, usize::from),
+        }))
     }
 
     pub(crate) fn uses_published_key(&self) -> bool {

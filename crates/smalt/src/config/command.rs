@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, Subcommand};
+use clap::{Args, Subcommand, ValueEnum};
 
 use super::AdminUrl;
 
@@ -43,6 +43,12 @@ pub(crate) enum Command {
         #[command(flatten)]
         server: Remote,
     },
+    /// Copy all data between --location and the engines of --metadata and --content, with no server running
+    Migrate {
+        /// Where it goes, which must be empty
+        #[arg(long, value_name = "SIDE", ignore_case = true)]
+        to: Engines,
+    },
     /// See and control the geo-replication of a running server
     Geo {
         #[command(flatten)]
@@ -53,6 +59,14 @@ pub(crate) enum Command {
         #[command(subcommand)]
         control: Control,
     },
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(crate) enum Engines {
+    /// PostgreSQL and S3
+    Cluster,
+    /// The folder
+    Embedded,
 }
 
 #[derive(Args)]

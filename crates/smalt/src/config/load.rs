@@ -85,6 +85,13 @@ impl Options {
                 in_memory && self.location.is_some(),
                 "--in-memory keeps nothing on disk, so it cannot go with --location",
             ),
+            (self.metadata.is_some() != self.content.is_some(), "--metadata and --content go together"),
+            (self.metadata.is_none() && self.metadata_standby.is_some(), "--metadata-standby needs --metadata"),
+            (self.metadata.is_some() && in_memory, "--in-memory cannot go with --metadata"),
+            (
+                self.metadata.is_some() && (self.geo_lag.is_some() || self.geo_secret.is_some()),
+                "with --metadata, replication is PostgreSQL's: use --metadata-standby in place of --geo-lag or --geo-secret",
+            ),
             (!in_memory && self.extent_memory_limit.is_some(), "--extentMemoryLimit needs --in-memory"),
             (self.cert.is_some() && !has_secret, "--cert needs --key if it is PEM, or --pwd if it is PFX"),
             (self.cert.is_none() && has_secret, "--key and --pwd need --cert"),

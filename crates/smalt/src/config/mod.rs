@@ -18,7 +18,7 @@ use smalt_admin::Secret;
 
 use self::accounts::{AccountName, AccountOptions};
 pub(crate) use self::accounts::{DEVELOPMENT_ACCOUNT, DEVELOPMENT_KEY};
-pub(crate) use self::command::{Command, Control};
+pub(crate) use self::command::{Command, Control, Engines};
 pub(crate) use self::load::read_text;
 pub(crate) use self::program::Program;
 pub(crate) use self::values::{AdminUrl, OAuth};
@@ -26,6 +26,7 @@ use self::values::{Lag, port, size};
 
 const LISTENING: &str = "Listening";
 const SECURITY: &str = "TLS and tokens";
+const CLUSTER: &str = "Shared engines";
 const GEO: &str = "Geo-replication";
 const AZURITE: &str = "Accepted for Azurite's sake, with no effect";
 
@@ -115,6 +116,22 @@ pub struct Options {
     /// The port for the admin API; 0 picks a free one [default: 10003, or a free one if that is taken]
     #[arg(long, global = true, value_name = "PORT", help_heading = LISTENING, value_parser = port)]
     pub(crate) admin_port: Option<u16>,
+
+    /// Keep the records in this PostgreSQL, such as postgres://user@host/database
+    #[arg(long, global = true, value_name = "URL", help_heading = CLUSTER)]
+    metadata: Option<String>,
+    /// Keep the content in this bucket, such as s3://bucket; the AWS_* variables say how to reach it
+    #[arg(long, global = true, value_name = "URL", help_heading = CLUSTER)]
+    content: Option<String>,
+    /// Serve the secondary endpoint from this standby of --metadata
+    #[arg(long, value_name = "URL", help_heading = CLUSTER)]
+    metadata_standby: Option<String>,
+    /// How many connections this server opens to each database [default: 16]
+    #[arg(long, value_name = "COUNT", help_heading = CLUSTER)]
+    metadata_connections: Option<NonZeroUsize>,
+    /// Serve shared engines although an account has the published development key
+    #[arg(long, value_name = "BOOL", help_heading = CLUSTER)]
+    pub(crate) allow_development_key: Option<bool>,
 
     /// Keep a real secondary, this far behind, such as 3s
     #[arg(long, value_name = "TIME", help_heading = GEO)]

@@ -77,7 +77,7 @@ fn last_version(connection: &Connection) -> Result<crate::Version> {
     Ok(statement.query_one([], |row| row.get::<_, i64>(0))?.cast_unsigned())
 }
 
-/// SQLite has no checksums of its own. This one covers the key too, so a value found under the wrong key fails it.
+/// SQLite has no checksums of its own.
 fn checksum(key: &[u8], value: &[u8]) -> i64 {
-    i64::from((crc_fast::crc32_iscsi(key).rotate_left(1) ^ crc_fast::crc32_iscsi(value)).cast_signed())
+    super::checksum(key, value).into()
 }

@@ -27,8 +27,6 @@ const VACUUM_PAGES: i64 = 256;
 
 const SETTINGS: &str = "PRAGMA cache_size = -6144; PRAGMA journal_size_limit = 50331648";
 const SCHEMA: &str = "
-    PRAGMA auto_vacuum = INCREMENTAL;
-    PRAGMA journal_mode = WAL;
     BEGIN;
     CREATE TABLE kv (
         id INTEGER PRIMARY KEY,
@@ -93,7 +91,16 @@ impl Open {
         let connection = connect(&readers.path)?;
         connection.execute_batch(SETTINGS)?;
         // Opening writes nothing otherwise, so that it works on a full disk.
-        if !connection.table_exists(None, "last_commit")? {
+        let is_new = !connection.table_exists(None, "last_commit")?;
+        if is_new {
+            connection.pragma_update(None, "auto_vacuum", "INCREMENTAL")?;
+        }
+        // This can fail in silence, and in any other mode a commit is not durable when it returns.
+        connection.pragma_update(None, "journal_mode", "WAL")?;
+        if connection.pragma_query_value(None, "journal_mode", |row| row.get::<_, String>(0))? != "wal" {
+            return Err(Error::Engine("SQLite cannot keep a write-ahead log here".into()));
+        }
+        if is_new {
             connection.execute_batch(SCHEMA)?;
         }
         readers.cache.restart(Some(last_version(&connection)?));

@@ -1,0 +1,190 @@
+//! One database with its bucket and its standby, and what a server keeps doing for them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use smalt_geo::Heartbeat;
+use smalt_rest::side::Status;
+use smalt_rest::{Account, Service, Side, Site};
+use smalt_store::{Database, Env, Error, ExtentStore, Result};
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+
+use crate::Unusable;
+use crate::clock::SharedClock;
+use crate::postgres::schema::{self, Identity};
+use crate::postgres::{Postgres, PostgresKeys, Role};
+use crate::s3::{Bucket, NoExtents};
+
+/// How often engines are probed, and how long they have to answer.
+const BEAT: Duration = Duration::from_millis(500);
+const PROBE_TIME: Duration = Duration::from_secs(4);
+
+/// URLs, which may hold passwords.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Place {
+    pub metadata: String,
+    pub content: String,
+    pub standby: Option<String>,
+}
+
+pub struct Home {
+    pub(crate) identity: Identity,
+    pub(crate) postgres: Arc<Postgres>,
+    pub(crate) bucket: Bucket,
+    standby: Option<Arc<Postgres>>,
+    parts: Vec<Part>,
+    env: Arc<Env>,
+    /// Random, and this process's own.
+    server: u64,
+}
+
+/// One service's share.
+struct Part {
+    service: &'static Service,
+    database: Database,
+    secondary: Option<(Database, watch::Sender<Side>)>,
+}
+
+async fn probe<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    timeout(PROBE_TIME, work).await.unwrap_or_else(|_| Err(Error::Unavailable("it does not answer in time".into())))
+}
+
+async fn repeat<F: Future>(work: impl Fn() -> F) {
+    loop {
+        sleep(BEAT).await;
+        work().await;
+    }
+}
+
+impl Home {
+    /// Creates what is missing.
+    pub async fn open(
+        place: &Place,
+        services: &[&'static Service],
+        connections: usize,
+        env: Arc<Env>,
+    ) -> Result<Self, Unusable> {
+        let postgres = Arc::new(Postgres::new(place.metadata.trim(), Role::Primary, connections)?);
+        let standby = place
+            .standby
+            .as_ref()
+            .map(|url| Postgres::new(url.trim(), Role::Standby, connections).map(Arc::new))
+            .transpose()?;
+        let unusable = |name: &str, problem: &dyn std::fmt::Display| Unusable(format!("cannot use {name}: {problem}"));
+        let identity = schema::prepare(&postgres, services, env.random())
+            .await
+            .map_err(|error| unusable(&postgres.name, &error))?;
+        let identity = identity.map_err(|format| {
+            unusable(
+                &postgres.name,
+                &format_args!("it holds data of format {format}, which this Smalt cannot read; it was left untouched"),
+            )
+        })?;
+        let bucket = Bucket::open(place.content.trim(), identity.id)?;
+        let part = |&service: &&'static Service| {
+            let extents: Arc<dyn ExtentStore> = if service.has_content {
+                Arc::new(bucket.extents(&service.name.to_ascii_lowercase()))
+            } else {
+                Arc::new(NoExtents)
+            };
+            let keys = |postgres: &Arc<Postgres>| Arc::new(PostgresKeys::new(postgres.clone(), service.name));
+            let database = Database::new(keys(&postgres), extents);
+            let unknown = Side::Secondary { status: Status::Unavailable, last_sync: None, copy: 0 };
+            let secondary =
+                standby.as_ref().map(|standby| (database.seen_through(keys(standby)), watch::Sender::new(unknown)));
+            Part { service, database, secondary }
+        };
+        let parts = services.iter().map(part).collect();
+        let home = Self { identity, postgres, bucket, standby, parts, server: env.random(), env };
+
+        // Whoever has stored anything had marked the bucket before, so the order of these two matters.
+        let has_data = home.has_data().await?;
+        match home.bucket.is_marked().await {
+            Ok(false) if has_data => Err(unusable(
+                &home.bucket.name,
+                &format_args!("it is not where the content of {} is", home.postgres.name),
+            )),
+            Ok(false) => home.bucket.mark().await.map_err(|error| unusable(&home.bucket.name, &error)),
+            marked => marked.map(drop).map_err(|error| unusable(&home.bucket.name, &error)),
+        }?;
+        Ok(home)
+    }
+
+    pub fn databases(&self) -> impl Iterator<Item = (&'static Service, &Database)> {
+        self.parts.iter().map(|part| (part.service, &part.database))
+    }
+
+    pub(crate) fn sites(&self, service: &str, accounts: &[Arc<Account>]) -> Vec<Site> {
+        let site = |database: &Database, side| Site { database: database.clone(), side, accounts: accounts.to_vec() };
+        let sides = |part: &Part| {
+            let secondary = part.secondary.as_ref().map(|(database, side)| site(database, side.subscribe()));
+            [site(&part.database, watch::channel(Side::ALONE).1)].into_iter().chain(secondary)
+        };
+        self.parts.iter().filter(|part| part.service.name == service).flat_map(sides).collect()
+    }
+
+    pub(crate) async fn has_data(&self) -> Result<bool> {
+        for part in &self.parts {
+            if part.database.has_accounts().await? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Tells the collectors of all servers what this one is using.
+    pub(crate) async fn announce(&self) -> Result<()> {
+        for part in self.parts.iter().filter(|part| part.service.has_content) {
+            let mut settled = part.database.keys.settled().await?;
+            // What has died on the primary can still be found on a standby that is behind.
+            if let Some((secondary, _)) = &part.secondary {
+                settled = settled.min(probe(secondary.keys.settled()).await.unwrap_or(settled));
+            }
+            part.database.announce(self.server, self.env.clock.real(), settled).await?;
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn withdraw(&self) {
+        for part in self.parts.iter().filter(|part| part.service.has_content) {
+            probe(part.database.withdraw(self.server)).await.ok();
+        }
+    }
+
+    /// Commits a heartbeat, and publishes the last that the standby shows as `LastSyncTime`.
+    pub(crate) async fn watch_standby(&self) {
+        let Some(standby) = &self.standby else { return };
+        let watch = async |part: &Part| {
+            let Some((secondary, side)) = &part.secondary else { return Ok(()) };
+            probe(Heartbeat::new(&part.database, self.env.clone()).beat()).await.ok();
+            let seen = probe(Heartbeat::new(secondary, self.env.clone()).last()).await;
+            side.send_modify(|side| {
+                if let Side::Secondary { status, last_sync, .. } = side {
+                    (*status, *last_sync) = match &seen {
+                        Ok(None) => (Status::Bootstrap, None),
+                        Ok(time) => (Status::Live, *time),
+                        Err(_) => (Status::Unavailable, *last_sync),
+                    };
+                }
+            });
+            seen.map(drop)
+        };
+        let seen = futures_util::future::join_all(self.parts.iter().map(watch)).await;
+        standby.pulse.note(&standby.name, &seen.into_iter().collect::<Result<()>>());
+    }
+
+    /// For ever. Each duty has a loop of its own, so that an engine that hangs holds up no other.
+    pub(crate) async fn tend(&self, clock: Option<&SharedClock>) {
+        let database = || async {
+            let probed = match clock {
+                Some(clock) => probe(clock.follow(self.postgres.time())).await,
+                None => probe(self.postgres.time()).await.map(drop),
+            };
+            self.postgres.pulse.note(&self.postgres.name, &probed);
+            probed.inspect_err(|_| self.postgres.forget_connections())
+        };
+        let bucket = || async { self.bucket.pulse.note(&self.bucket.name, &probe(self.bucket.is_marked()).await) };
+        tokio::join!(repeat(database), repeat(bucket), repeat(|| self.announce()), repeat(|| self.watch_standby()));
+    }
+}

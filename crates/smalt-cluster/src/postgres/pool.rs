@@ -1,0 +1,166 @@
+//! The connections to one PostgreSQL, and how long anything may take on them.
+
+use std::ops::Deref;
+use std::time::Duration;
+
+use deadpool_postgres::{ClientWrapper, Hook, HookError, Manager, Object, Pool, PoolError, Runtime};
+use smalt_store::{Error, Result, Time};
+use tokio::time::timeout;
+use tokio_postgres::config::TargetSessionAttrs;
+
+use super::connect;
+use crate::{Pulse, Unusable};
+
+/// To reach one host, to get a connection in all, and to get the answer to one query.
+const CONNECT_TIME: Duration = Duration::from_secs(3);
+const WAIT_TIME: Duration = Duration::from_secs(8);
+const QUERY_TIME: Duration = Duration::from_secs(20);
+
+/// Every query follows the primary key, whatever the statistics of a table that was small a moment ago say. A commit
+/// must see those that it waited for, and be durable when it is answered.
+const SESSION: &str = "
+    SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_sort = off; SET enable_hashjoin = off;
+    SET enable_mergejoin = off; SET jit = off; SET plan_cache_mode = force_generic_plan;
+    SET default_transaction_isolation = 'read committed'; SET statement_timeout = '18s';
+    SET client_min_messages = warning;
+    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
+
+#[derive(PartialEq)]
+pub(crate) enum Role {
+    Primary,
+    Standby,
+}
+
+pub(crate) struct Postgres {
+    pool: Pool,
+    pub(crate) name: String,
+    pub(crate) pulse: Pulse,
+}
+
+/// A connection. Unless it is released it is closed, since a query or a transaction may still be open on it.
+pub(super) enum Lease {
+    Pooled(Option<Object>),
+    Own(Box<ClientWrapper>),
+}
+
+pub(super) fn describe(error: &tokio_postgres::Error) -> String {
+    match (error.as_db_error(), std::error::Error::source(error)) {
+        (Some(refusal), _) => format!("PostgreSQL says: {}", refusal.message()),
+        (None, Some(cause)) => format!("PostgreSQL failed: {error}: {cause}"),
+        (None, None) => format!("PostgreSQL failed: {error}"),
+    }
+}
+
+pub(super) fn silent() -> String {
+    "PostgreSQL does not answer in time".into()
+}
+
+pub(super) async fn answered<T>(query: impl Future<Output = T>) -> Option<T> {
+    timeout(QUERY_TIME, query).await.ok()
+}
+
+/// For a query that writes nothing.
+pub(super) async fn timed<T>(query: impl Future<Output = Result<T, tokio_postgres::Error>>) -> Result<T> {
+    answered(query)
+        .await
+        .ok_or_else(silent)
+        .and_then(|answer| answer.map_err(|error| describe(&error)))
+        .map_err(Error::Unavailable)
+}
+
+impl Postgres {
+    /// Connects only when it is first used. Of several hosts in a primary's URL, the one that takes writes is used.
+    pub(crate) fn new(url: &str, role: Role, connections: usize) -> Result<Self, Unusable> {
+        let (mut config, tls) = connect::settings(url)?;
+        config
+            .connect_timeout(config.get_connect_timeout().copied().unwrap_or(CONNECT_TIME))
+            .keepalives_idle(QUERY_TIME);
+        if role == Role::Primary {
+            config.target_session_attrs(TargetSessionAttrs::ReadWrite);
+        }
+        if config.get_application_name().is_none() {
+            config.application_name("smalt");
+        }
+        let name = connect::name(&config);
+        let prepare = Hook::async_fn(|client: &mut ClientWrapper, _| {
+            Box::pin(async move { client.batch_execute(SESSION).await.map_err(HookError::Backend) })
+        });
+        let pool = Pool::builder(Manager::new(config, tls))
+            .max_size(connections)
+            .post_create(prepare)
+            .runtime(Runtime::Tokio1);
+        Ok(Self { pool: pool.build().expect("it has a runtime"), name, pulse: Pulse::new() })
+    }
+
+    pub(super) async fn lease(&self) -> Result<Lease> {
+        match timeout(WAIT_TIME, self.pool.get()).await {
+            Ok(Ok(connection)) => Ok(Lease::Pooled(Some(connection))),
+            Ok(Err(PoolError::Backend(error))) => Err(Error::Unavailable(describe(&error))),
+            Ok(Err(error)) => Err(Error::Unavailable(format!("PostgreSQL failed: {error}"))),
+            Err(_) => Err(Error::Unavailable(silent())),
+        }
+    }
+
+    pub(super) async fn number(&self, query: &str) -> Result<i64> {
+        let lease = self.lease().await?;
+        let number =
+            timed(async { lease.query_one(&lease.prepare_cached(query).await?, &[]).await?.try_get(0) }).await?;
+        lease.release();
+        Ok(number)
+    }
+
+    pub(crate) async fn time(&self) -> Result<Time> {
+        self.number("SELECT (extract(epoch FROM clock_timestamp()) * 10000000)::bigint").await.map(Time)
+    }
+
+    /// Closes the idle connections. To a host that has vanished, each would keep one request waiting.
+    pub(crate) fn forget_connections(&self) {
+        self.pool.retain(|_, _| false);
+    }
+}
+
+impl Lease {
+    pub(super) fn release(mut self) {
+        if let Self::Pooled(connection) = &mut self {
+            connection.take();
+        }
+    }
+
+    /// Ends a transaction and releases the connection, while the caller goes on.
+    pub(super) fn roll_back(self) {
+        tokio::spawn(async move {
+            if timed(self.batch_execute("ROLLBACK")).await.is_ok() {
+                self.release();
+            }
+        });
+    }
+
+    /// Leaves the pool, which makes room for another connection.
+    pub(super) fn detach(mut self) -> Self {
+        match &mut self {
+            Self::Pooled(connection) => {
+                Self::Own(Object::take(connection.take().expect("it is there until the end")).into())
+            }
+            Self::Own(_) => self,
+        }
+    }
+}
+
+impl Deref for Lease {
+    type Target = ClientWrapper;
+
+    fn deref(&self) -> &ClientWrapper {
+        match self {
+            Self::Pooled(connection) => connection.as_ref().expect("it is there until the end"),
+            Self::Own(connection) => connection,
+        }
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        if let Self::Pooled(connection) = self {
+            connection.take().map(Object::take);
+        }
+    }
+}
