@@ -72,6 +72,12 @@ class Item(ABC):
         yield
         change.acknowledged = time.time()
 
+    def story(self, moment: float) -> str:
+        """The changes nearest to a moment."""
+        after = sum(change.began < moment and not moment <= change.acknowledged < math.inf for change in self.history)
+        near = self.history[max(0, after - 4) : after + 3]
+        return "\n".join(f"{change.began} to {change.acknowledged}: {change.state!r:.100}" for change in near)
+
     def judge(self, state: Any, moment: float, until: float) -> str:
         """Whether a state holds all that was acknowledged by a moment, and nothing but what was begun until another."""
         last = max(index for index, change in enumerate(self.history) if change.acknowledged < moment)

@@ -35,7 +35,7 @@ class Workload:
 
     def judge(self, item: Item, state: object, moment: float = math.inf, until: float = math.inf) -> None:
         self.counts[verdict := item.judge(state, moment, until)] += 1
-        assert verdict == "whole", f"{type(item).__name__} {item.name} is {verdict}: {state!r:.300}"
+        assert verdict == "whole", f"{item.name} is {verdict} at {moment}: {state!r:.300}\n{item.story(moment)}"
 
     def observe(self, session: Session, items: list[Item]) -> None:
         """Settles the writes whose outcome is unknown. What has been read must last like what was acknowledged."""

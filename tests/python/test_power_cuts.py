@@ -6,6 +6,7 @@ import signal
 import subprocess
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 from random import Random
 
@@ -37,6 +38,10 @@ def scratch():
         yield Path(folder).resolve()
 
 
+def traced_by(server):
+    return int(subprocess.check_output(["pgrep", "-P", str(server.process.pid)]))
+
+
 def live(workload, disk, flags, faults, ending, random):
     """Runs one process on the disk. Gives its calls, and when it had read all there was and written nothing."""
     shutil.rmtree(disk.path, ignore_errors=True)
@@ -48,7 +53,7 @@ def live(workload, disk, flags, faults, ending, random):
         assert "INJECTED" in log.read_text(), "only a fault may stop the start"
         return list(calls(log)), 0
     with server:
-        traced = int(subprocess.check_output(["pgrep", "-P", str(server.process.pid)]))
+        traced = traced_by(server)
         try:
             workload.resume(server)
             has_read = time.time()
@@ -97,3 +102,15 @@ def test_a_power_cut_loses_nothing_acknowledged_and_tears_nothing(scratch):
         totals.update(workload.counts)
     print(dict(totals))
     assert totals["acknowledged"] > 0 and totals["failed requests"] > 0
+
+
+@pytest.mark.parametrize("number", range(1, 13))
+def test_a_sync_that_fails_while_a_database_is_made_leaves_none_without_its_log(scratch, number):
+    with suppress(RuntimeError):
+        under = strace(scratch / "calls", f"fdatasync:error=EIO:when={number}")
+        with Smalt("--location", scratch / "data", under=under) as server:
+            os.kill(traced_by(server), signal.SIGKILL)
+        assert (scratch / "data/blob.smalt/keys.sqlite-wal").exists()
+    with Smalt("--location", scratch / "data") as server:
+        server.blobs().create_container("docs")
+        assert (scratch / "data/blob.smalt/keys.sqlite-wal").stat().st_size > 0

@@ -95,9 +95,10 @@ impl Open {
         if is_new {
             connection.pragma_update(None, "auto_vacuum", "INCREMENTAL")?;
         }
-        // This can fail in silence, and in any other mode a commit is not durable when it returns.
-        connection.pragma_update(None, "journal_mode", "WAL")?;
-        if connection.pragma_query_value(None, "journal_mode", |row| row.get::<_, String>(0))? != "wal" {
+        // In any other mode a commit is not durable when it returns. The switch gives its answer before it commits, so
+        // it must be run to its end; and only a checkpoint tells whether there really is a log.
+        connection.pragma(None, "journal_mode", "WAL", |_| Ok(()))?;
+        if connection.query_one("PRAGMA wal_checkpoint(NOOP)", [], |row| row.get::<_, i64>(1))? < 0 {
             return Err(Error::Engine("SQLite cannot keep a write-ahead log here".into()));
         }
         if is_new {
