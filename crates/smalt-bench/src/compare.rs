@@ -12,10 +12,12 @@ use crate::request::Auth;
 use crate::server::{Medium, Server};
 use crate::{Result, machine};
 
+type Start<'a> = &'a dyn Fn() -> Result<Server>;
+
 /// Gives a figure for each of its rows.
 struct Workload {
     rows: &'static [Row],
-    run: fn(&dyn Fn() -> Result<Server>) -> Result<Vec<f64>>,
+    run: fn(Start) -> Result<Vec<f64>>,
 }
 
 enum Row {
@@ -102,7 +104,7 @@ pub fn run(smalt: &Path, azurite: Option<&Path>, only: &str, quick: bool) -> Res
 }
 
 /// The median of five starts, and the memory two seconds after another.
-fn start(start: &dyn Fn() -> Result<Server>) -> Result<Vec<f64>> {
+fn start(start: Start) -> Result<Vec<f64>> {
     let mut times = (0..5).map(|_| Ok(start()?.start_time)).collect::<Result<Vec<_>>>()?;
     times.sort();
     let server = start()?;

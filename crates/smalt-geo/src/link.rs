@@ -23,7 +23,7 @@ pub(crate) const LINK_TIME: Duration = Duration::from_secs(10);
 pub enum Link {
     /// The other side is in this process; see [`Replica::pair`].
     Twin(OnceLock<Weak<Replica>>),
-    Remote(Remote),
+    Remote(Box<Remote>),
 }
 
 #[derive(Clone)]

@@ -25,9 +25,12 @@ pub struct Endpoint {
     service: &'static Service,
     sites: Vec<Site>,
     /// Each account in one site, or in two if this process serves both sides.
-    accounts: HashMap<String, Vec<(Arc<Tenant>, watch::Receiver<Side>)>>,
+    accounts: HashMap<String, Vec<Resident>>,
     env: Arc<Env>,
 }
+
+/// An account in one site, and that site's side.
+type Resident = (Arc<Tenant>, watch::Receiver<Side>);
 
 /// A database, what it is from moment to moment, and the accounts in it.
 pub struct Site {

@@ -64,7 +64,7 @@ impl Data {
                     [only] => only.clone(),
                     _ => primary().await?,
                 };
-                let replica = open(database, Link::Remote(remote)).await?;
+                let replica = open(database, Link::Remote(remote.into())).await?;
                 match &options.secondary_of {
                     Some(url) => replica.follow(Some(url.0.clone())).await?,
                     None => replica.greet().await,

@@ -40,7 +40,7 @@ pub(crate) struct Postgres {
 /// A connection. Unless it is released it is closed, since a query or a transaction may still be open on it.
 pub(super) enum Lease {
     Pooled(Option<Object>),
-    Own(Box<ClientWrapper>),
+    Own(ClientWrapper),
 }
 
 pub(super) fn describe(error: &tokio_postgres::Error) -> String {
@@ -138,9 +138,7 @@ impl Lease {
     /// Leaves the pool, which makes room for another connection.
     pub(super) fn detach(mut self) -> Self {
         match &mut self {
-            Self::Pooled(connection) => {
-                Self::Own(Object::take(connection.take().expect("it is there until the end")).into())
-            }
+            Self::Pooled(connection) => Self::Own(Object::take(connection.take().expect("it is there until the end"))),
             Self::Own(_) => self,
         }
     }
