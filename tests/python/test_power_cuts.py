@@ -6,14 +6,15 @@ import signal
 import subprocess
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from random import Random
 
 import pytest
 
 from disk import Disk, Folder, calls, strace
-from harness import Smalt
+from harness import ACCOUNT, Smalt
+from plain import SAS, Client, until
 from workload import Workload, verify
 
 CUTS, SEED = int(os.environ.get("POWER_CUTS", 60)), int(os.environ.get("SEED", 1))
@@ -82,7 +83,7 @@ def check(workload, left, moment, flags, folder):
 
 def test_a_power_cut_loses_nothing_acknowledged_and_tears_nothing(scratch):
     random, totals = Random(SEED), Workload(SEED).counts
-    while totals["cuts"] < CUTS:
+    while totals["cuts"] < CUTS or not totals["failed requests"]:
         workload, disk = Workload(random.getrandbits(32)), Disk(scratch / "disk", Folder())
         flags = random.choice([[], [], ["--geo-lag=0s"]])
         for faults, ending in random.sample(LIVES, len(LIVES)):
@@ -101,7 +102,7 @@ def test_a_power_cut_loses_nothing_acknowledged_and_tears_nothing(scratch):
         workload.counts["failed requests"] = sum("InternalError" in failure for failure in workload.failures)
         totals.update(workload.counts)
     print(dict(totals))
-    assert totals["acknowledged"] > 0 and totals["failed requests"] > 0
+    assert totals["acknowledged"] > 0
 
 
 @pytest.mark.parametrize("number", range(1, 13))
@@ -114,3 +115,49 @@ def test_a_sync_that_fails_while_a_database_is_made_leaves_none_without_its_log(
     with Smalt("--location", scratch / "data") as server:
         server.blobs().create_container("docs")
         assert (scratch / "data/blob.smalt/keys.sqlite-wal").stat().st_size > 0
+
+
+@contextmanager
+def killed_after(disk, *faults):
+    """A client of a process on the disk."""
+    log = disk.path.with_name("calls")
+    with Smalt("--location", disk.path, under=strace(log, *faults)) as server:
+        try:
+            yield Client(server, "Queue")
+        finally:
+            os.kill(traced_by(server), signal.SIGKILL)
+        server.process.communicate()
+    list(disk.follow(list(calls(log))))
+
+
+def status_after_a_cut(disk, target):
+    disk.root.cut(Random(), 0).save(left := disk.path.with_name("left"))
+    with Smalt("--location", left) as server:
+        return Client(server, "Queue").send("GET", target)[0].status
+
+
+@pytest.fixture
+def disk(scratch):
+    """With databases that exist already."""
+    (disk := Disk(scratch / "disk", Folder())).root.save(disk.path)
+    with killed_after(disk) as client:
+        client.send("PUT", "first")
+    return disk
+
+
+def test_a_write_after_a_failed_sync_does_not_rest_on_pages_that_were_never_stored(disk):
+    with killed_after(disk, "fdatasync:error=EIO:when=9") as client:
+        assert any(client.send("PUT", f"queue{number}")[0].status == 500 for number in range(9))
+        until(lambda: client.send("PUT", "after")[0].status == 201)
+    assert status_after_a_cut(disk, "after?comp=metadata") == 200
+
+
+def test_what_a_killed_process_had_not_synced_is_durable_once_it_is_read(disk):
+    with killed_after(disk, "fdatasync:delay_enter=2000000:when=1") as client:
+        client.connection.request("PUT", f"/{ACCOUNT}/unsynced?{SAS}")
+        until(lambda: b"unsynced" in (disk.path / "queue.smalt/keys.sqlite-wal").read_bytes())
+        # The rest of the commit is written at once, and its sync then waits.
+        time.sleep(0.3)
+    with killed_after(disk) as client:
+        assert client.send("GET", "unsynced?comp=metadata")[0].status == 200
+    assert status_after_a_cut(disk, "unsynced?comp=metadata") == 200
