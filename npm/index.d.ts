@@ -61,7 +61,7 @@ export interface Server {
   /** Runs a command of the `smalt` program against this server, such as `"cat", "blob:docs/a"`. Gives its output. */
   run(...words: string[]): Promise<Uint8Array>;
   /** The variables that `smalt env` prints. */
-  environment(scope?: Scope): Promise<Record<string, string>>;
+  environment(scope?: Scope & { identity?: string }): Promise<Record<string, string>>;
 
   /** Loads a folder of fixtures over what the accounts have. */
   load(folder: string, scope?: Scope): Promise<void>;

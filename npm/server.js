@@ -67,7 +67,7 @@ function controls(details, stop) {
     stop,
     admin,
     run,
-    environment: (scope) => admin("GET", `/environment${query(scope)}`),
+    environment: (scope) => admin("GET", `/environment?${new URLSearchParams(Object.entries(scope ?? {}).filter(([, value]) => value))}`),
     load: async (folder, scope) => void (await run("load", ...accountFlag(scope), "--", folder)),
     dump: async (folder, scope) => void (await run("dump", ...accountFlag(scope), "--", folder)),
     reset: (options) => post("/reset", { account: options?.account, confirm: options?.confirm }),

@@ -9,9 +9,9 @@ use base64::prelude::*;
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
-use smalt_auth::{AccountKeys, SigningKey, Tokens};
+use smalt_auth::{OtherTokens, Tenant};
 use smalt_protocol::{Body, Headers, Payload, Peer, Request};
-use smalt_service::{AccountSettings, Accounts, Context, Endpoint, Features, Service};
+use smalt_service::{AccountSettings, Accounts, Choices, CommonSettings, Context, Endpoint, Service};
 use smalt_store::{Clock, Commit, Database, Env, Key, Row, Site, Sites, Step, Time, Visitor};
 use tokio::runtime::Runtime;
 
@@ -55,12 +55,15 @@ const CONTENTS: [&[(&str, &str)]; 4] = [
 static RUNTIME: LazyLock<Runtime> =
     LazyLock::new(|| tokio::runtime::Builder::new_current_thread().enable_time().build().expect("a runtime starts"));
 
-pub fn account() -> AccountSettings {
-    AccountSettings {
-        name: "test".into(),
-        keys: AccountKeys { keys: vec![SigningKey::new(b"key")], tokens: Tokens::Unsigned.into(), tenant_id: None },
-        ..AccountSettings::default()
-    }
+pub fn accounts(choices: Choices) -> Accounts {
+    let tenant = Tenant { other_tokens: OtherTokens::Unsigned, ..Tenant::default() };
+    let mut accounts = Accounts::new(CommonSettings { tenant: tenant.into(), ..CommonSettings::default() });
+    accounts.declare("test", vec![b"key".into()], choices);
+    accounts
+}
+
+pub fn account() -> Arc<AccountSettings> {
+    accounts(Choices::default()).get("test").expect("it is declared")
 }
 
 /// Allows everything.
@@ -73,7 +76,7 @@ pub static SAS: LazyLock<String> = LazyLock::new(|| {
 pub static ROWS: LazyLock<[Vec<Row>; 4]> = LazyLock::new(|| {
     [BLOB, QUEUE, TABLE, FILE].map(|service| {
         block_on(async {
-            let world = World::on(service, account(), 0);
+            let world = World::on(service, Choices::default(), 0);
             for (line, body) in CONTENTS[service] {
                 assert!(world.send(line, body.as_bytes()).await.is_accepted(), "{line}");
             }
@@ -152,25 +155,26 @@ impl Reply {
 }
 
 impl World {
-    fn on(service: usize, account: AccountSettings, seed: u64) -> Self {
+    fn on(service: usize, choices: Choices, seed: u64) -> Self {
         let database = Database::in_memory();
         let (service, env) = (SERVICES[service], Env::seeded(Arc::new(Still), seed));
-        let context = Context { accounts: Accounts::from_iter([account]).into(), ..Context::default() };
+        let context = Context { accounts: accounts(choices).into(), ..Context::default() };
         let sites = Sites::single(vec![Site::alone(database.clone())]);
         let endpoint = Endpoint::new(service, sites, &env, context.into()).into();
         Self { service, database, endpoint, env, is_damaged: false }
     }
 
     pub async fn new(service: usize) -> Self {
-        let world = Self::on(service, account(), 1);
+        let world = Self::on(service, Choices::default(), 1);
         world.store(ROWS[service].clone()).await;
         world
     }
 
     /// Blob with a hierarchical namespace and soft delete, and the empty file system `docs`.
     pub async fn lake() -> Self {
-        let features = Features { hierarchical_namespace: true, blob_soft_delete_days: Some(1), ..Features::default() };
-        let world = Self::on(BLOB, AccountSettings { features, ..account() }, 1);
+        let choices =
+            Choices { hierarchical_namespace: Some(true), blob_soft_delete_days: Some(1), ..Choices::default() };
+        let world = Self::on(BLOB, choices, 1);
         assert!(world.send("PUT|docs?resource=filesystem", b"").await.is_accepted());
         world
     }

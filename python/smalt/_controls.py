@@ -92,9 +92,10 @@ class Controls:
             raise Error(done.stderr.decode(errors="replace").strip())
         return done.stdout
 
-    def environment(self, account: str | None = None) -> dict[str, str]:
+    def environment(self, account: str | None = None, identity: str = "owner") -> dict[str, str]:
         """The variables that `smalt env` prints."""
-        return dict(self.admin("GET", f"/environment?{_which(account)}"))
+        whose = urllib.parse.urlencode({"identity": identity})
+        return dict(self.admin("GET", f"/environment?{whose}&{_which(account)}"))
 
     def load(self, folder: str | os.PathLike[str], account: str | None = None) -> None:
         """Loads a folder of fixtures over what the accounts have."""

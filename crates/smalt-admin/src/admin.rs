@@ -13,6 +13,14 @@ use crate::data::Databases;
 use crate::refusal::Refusal;
 use crate::{DroppedLines, Metrics, Requests, Secret};
 
+/// The authority that vouches for a server. It is made when it is first asked for anything.
+pub trait LocalAuthority: Send + Sync {
+    /// A PEM file with its certificate.
+    fn certificate(&self) -> Result<PathBuf, String>;
+    /// A PEM file with that and the system's authorities.
+    fn bundle(&self) -> Result<PathBuf, String>;
+}
+
 pub struct Admin {
     pub token: Secret,
     /// What the other side of replication must show. Without one there is no link.
@@ -23,8 +31,8 @@ pub struct Admin {
     pub seeded: BTreeSet<String>,
     /// Held while the copies for the next reset are made.
     pub making_spares: Arc<tokio::sync::Mutex<()>>,
-    /// The certificate of the local authority, if that vouches for this server.
-    pub authority: Option<PathBuf>,
+    /// `None` if the server has a certificate of the user's own.
+    pub authority: Option<Arc<dyn LocalAuthority>>,
     pub geo: Geo,
     pub endpoints: Vec<Arc<Endpoint>>,
     /// That of each endpoint.

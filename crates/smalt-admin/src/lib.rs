@@ -1,4 +1,5 @@
-//! The admin API: JSON over HTTP, guarded by a token. The same port has the console, and takes the messages of replication.
+//! The admin API: JSON over HTTP, guarded by a token. The same port has the console, the token endpoint (`tokens.rs`)
+//! and Azure's management API (`management/`), and takes the messages of replication.
 //!
 //! `serve.rs` decides who may ask. `routes/mod.rs` is the table of routes. A route's handler has typed input and output
 //! (`route.rs`), and the OpenAPI description is made from those types, so it cannot fall behind them.
@@ -7,12 +8,15 @@
 
 mod accounts;
 mod admin;
+mod body;
 mod checkpoints;
 mod console;
 pub mod data;
 mod environment;
 mod local;
+mod management;
 mod metrics;
+mod observed;
 mod openapi;
 mod refusal;
 mod requests;
@@ -22,12 +26,13 @@ mod sas;
 mod secret;
 mod serve;
 mod ticket;
+mod tokens;
 mod traffic;
 
 pub use self::accounts::NewAccount;
-pub use self::admin::Admin;
+pub use self::admin::{Admin, LocalAuthority};
 pub use self::checkpoints::{DECLARED, SavedCheckpoint};
-pub use self::environment::environment;
+pub use self::environment::TRUST_VARIABLES;
 pub use self::local::local_client;
 pub use self::metrics::{DroppedLines, Metrics};
 pub use self::refusal::Refusal;

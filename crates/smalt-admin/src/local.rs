@@ -1,7 +1,7 @@
 //! Reaching an account as a client does, by plain calls.
 
 use std::io;
-use std::net::Ipv4Addr;
+
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -62,9 +62,8 @@ impl Transport for Local {
         Box::pin(async move {
             let found = self.0.iter().find(|(found, ..)| *found == service);
             let (_, endpoint, account) = found.ok_or_else(|| Error::new("that service is not served here"))?;
-            let ((head, body), nobody) = (request.into_parts(), (Ipv4Addr::LOCALHOST, 0).into());
-            let peer = Peer { client: nobody, server: nobody, secure: false, needs_tls: false, turned_away: false };
-            let mut request = Request::new(head.method, head.uri, head.headers, peer);
+            let (head, body) = request.into_parts();
+            let mut request = Request::new(head.method, head.uri, head.headers, Peer::NOBODY);
             take_spellings(&mut request);
             let response = endpoint.serve_in(account.clone(), request, body).await;
             let mut reply = http::Response::new(match response.payload {

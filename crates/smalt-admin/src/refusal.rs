@@ -1,7 +1,7 @@
 use std::fmt::Display;
 
 use http::StatusCode;
-use smalt_protocol::Response;
+use smalt_protocol::{Code, Response};
 
 pub(crate) type Answer<T = Response> = Result<T, Refusal>;
 
@@ -41,6 +41,14 @@ impl Refusal {
 impl From<smalt_protocol::Error> for Refusal {
     fn from(error: smalt_protocol::Error) -> Self {
         Self::new(error.status(), error.reason())
+    }
+}
+
+/// For the management API, which shares some of the admin API's work.
+impl From<Refusal> for smalt_protocol::Error {
+    fn from(refusal: Refusal) -> Self {
+        let code = if refusal.status.is_server_error() { Code::InternalError } else { Code::Conflict };
+        code.saying(refusal.message).with_status(refusal.status)
     }
 }
 

@@ -176,6 +176,15 @@ impl Input for Host {
     }
 }
 
+/// Likewise, with the port.
+pub(crate) struct Origin(pub(crate) String);
+
+impl Input for Origin {
+    fn read(asked: &Asked) -> Answer<Self> {
+        Ok(Self(asked.request.origin()))
+    }
+}
+
 /// Declares an output that is a finished response with a body of this media type.
 macro_rules! raw_output {
     ($name:ident, $media_type:expr) => {

@@ -41,6 +41,11 @@ impl SasRequest {
     }
 
     pub fn mint(&self, account: &AccountSettings, services: &[&Service], now: Time) -> Result<String, String> {
+        if account.features.forbids_shared_key {
+            return Err(
+                "the account has no shared key access, so it would refuse a SAS that is made with its key".into()
+            );
+        }
         let named = Vec::from_iter(self.parents());
         let is_stray =
             (self.blob.is_some() && self.container.is_none()) || (self.file.is_some() && self.share.is_none());

@@ -1,20 +1,15 @@
 //! The admin port: what anyone may ask, what needs a secret, and where each request goes.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use bytes::Bytes;
 use http::StatusCode;
 use smalt_geo::{LINK_PATH, MESSAGE_BYTES};
 use smalt_protocol::{Body, Request, Response};
 
+use crate::body::{DOCUMENT_BYTES, read};
 use crate::refusal::{Answer, Refusal};
 use crate::route::{Asked, Json, Output};
-use crate::{Admin, console, routes, ticket};
-
-const DOCUMENT_BYTES: usize = 64 << 10;
-/// How long a request's body may take to arrive.
-const BODY_TIME: Duration = Duration::from_secs(30);
+use crate::{Admin, console, management, routes, ticket, tokens};
 
 impl Admin {
     pub async fn serve(self: &Arc<Self>, request: Request, body: Arc<Body>) -> Response {
@@ -45,6 +40,10 @@ impl Admin {
             {
                 Err(refusal.into())
             }
+            (_, path) if let Some(route) = tokens::Route::of(path) => {
+                Ok(self.serve_tokens(route, &request, &body).await)
+            }
+            (_, path) if management::is_route(path) => Ok(management::serve(self, &request, &body).await),
             ("GET", "/") => Ok(console::front_page()),
             ("GET", path) if let Some(file) = console::file(path) => Ok(file),
             ("GET", _) if let Some(target) = ticket::redeem(self, &request) => {
@@ -66,10 +65,4 @@ impl Admin {
             }
         }
     }
-}
-
-async fn read(body: &Body, limit: usize) -> Result<Bytes, Refusal> {
-    let body = tokio::time::timeout(BODY_TIME, body.gather(limit as u64, drop)).await;
-    let body = body.map_err(|_| Refusal::new(StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time"))?;
-    Ok(body?)
 }

@@ -19,13 +19,15 @@ pub struct Needs {
 }
 
 macro_rules! actions {
-    ($($(#[$doc:meta])* $name:ident $types:literal, $account:expr, $service:expr, $public:ident, $role:literal;)*) => {
+    ($($(#[$doc:meta])* $name:ident $types:literal, $account:expr, $service:expr, $public:ident, $role:expr;)*) => {
         #[derive(Debug, Clone, Copy, PartialEq, Eq)]
         pub enum Action {
             $($(#[$doc])* $name,)*
         }
 
         impl Action {
+            pub const ALL: &[Self] = &[$(Self::$name,)*];
+
             pub fn needs(self) -> Needs {
                 match self {
                     $(Self::$name => Needs {
@@ -44,6 +46,8 @@ macro_rules! actions {
 const ANY: &str = "r|a|c|w|d|x|y|l|u|p|t|f|i|m|e|o";
 /// Any letter that a part of a batch can need.
 const ANY_PART: &str = "r|a|c|w|u|d|x|y";
+const READ_FILES: &str = "files/read+readFileBackupSemantics/action";
+const WRITE_FILES: &str = "files/write+writeFileBackupSemantics/action";
 
 actions! {
     // Action              Types  Account    Service    Public   Role
@@ -75,12 +79,13 @@ actions! {
     ReadBlob               "o",   "r",       "r",       Items,   "blobs/read";
     /// Making a blob or a snapshot. Replacing a blob also needs [`Self::WriteBlob`].
     CreateBlob             "o",   "c|w",     "c|w",     Private, "blobs/write|blobs/add/action";
+    StageBlocks            "o",   "c|w",     "c|w",     Private, "blobs/write";
     WriteBlob              "o",   "w",       "w",       Private, "blobs/write";
     AppendToBlob           "o",   "a|w",     "a|w",     Private, "blobs/write|blobs/add/action";
     /// Any lease operation gets this far; all but a break also need [`Self::WriteBlob`].
     BreakBlobLease         "o",   "w|d",     "w|d",     Private, "blobs/write";
     /// Delete Blob gets this far, and then needs one of the next three.
-    DeleteInSomeWay        "o",   "d|x|y",   "d|x|y",   Private, "blobs/delete";
+    DeleteInSomeWay        "o",   "d|x|y",   "d|x|y",   Private, "blobs/delete|blobs/deleteBlobVersion/action|blobs/permanentDelete/action";
     DeleteBlob             "o",   "d",       "d",       Private, "blobs/delete";
     DeleteBlobVersion      "o",   "x",       "x",       Private, "blobs/deleteBlobVersion/action";
     DeleteBlobPermanently  "o",   "y",       "y",       Private, "blobs/permanentDelete/action";
@@ -98,26 +103,32 @@ actions! {
     ReplacePath            "o",   "w|m",     "w|m",     Private, "blobs/move/action|blobs/write";
     ReadAccessControl      "o",   "e|r|l",   "e|r|l",   Private, "blobs/read";
     /// Set Access Control gets this far, and then needs the next two for what it changes.
-    WriteAccessControl     "o",   "w",       "p|o",     Private, "blobs/write";
+    WriteAccessControl     "o",   "w",       "p|o",     Private, "blobs/write|blobs/modifyPermissions/action|blobs/manageOwnership/action";
     ChangeOwner            "o",   "c|w",     "o",       Private, "blobs/manageOwnership/action";
     ChangePermissions      "o",   "c|w",     "p",       Private, "blobs/modifyPermissions/action";
+    /// Naming another user in a user delegation SAS.
+    ActForUser             "o",   ANY,       ANY,       Private, "blobs/manageOwnership/action|blobs/runAsSuperUser/action";
 
     // File.
     ListShares             "s",   "l",       "",        Private, "shares/read";
     CreateShare            "c",   "c|w",     "",        Private, "shares/write";
     ReadShare              "c",   "r",       "",        Private, "shares/read";
     WriteShare             "c",   "w",       "",        Private, "shares/write";
+    LeaseShare             "c",   "w",       "",        Private, "shares/lease/action";
+    RestoreShare           "c",   "w",       "",        Private, "shares/restore/action";
     DeleteShare            "c",   "d",       "",        Private, "shares/delete";
     ReadShareAcl           "",    "",        "",        Private, "shares/read";
     WriteShareAcl          "",    "",        "",        Private, "shares/write";
-    ReadFilePermission     "co",  "r",       "r",       Private, "files/read";
-    CreateFilePermission   "co",  "c|w",     "c|w",     Private, "files/modifypermissions/action";
-    ListFiles              "c",   "l",       "l",       Private, "files/read";
-    ReadFile               "o",   "r",       "r",       Private, "files/read";
+    ReadFilePermission     "co",  "r",       "r",       Private, READ_FILES;
+    CreateFilePermission   "co",  "c|w",     "c|w",     Private, "files/modifypermissions/action+writeFileBackupSemantics/action";
+    ListFiles              "c",   "l",       "l",       Private, READ_FILES;
+    ReadFile               "o",   "r",       "r",       Private, READ_FILES;
     /// Making a file or a directory. Replacing a file also needs [`Self::WriteFile`].
-    CreateFile             "o",   "c|w",     "c|w",     Private, "files/write";
-    WriteFile              "o",   "w",       "w",       Private, "files/write";
-    DeleteFile             "o",   "d",       "d",       Private, "files/delete";
+    CreateFile             "o",   "c|w",     "c|w",     Private, WRITE_FILES;
+    WriteFile              "o",   "w",       "w",       Private, WRITE_FILES;
+    /// Giving a file or a directory a permission, in a change of its properties or in a copy.
+    SetFilePermission      "o",   "c|w",     "c|w",     Private, "files/modifypermissions/action";
+    DeleteFile             "o",   "d",       "d",       Private, WRITE_FILES;
 
     // Queue.
     ListQueues             "s",   "l",       "",        Private, "queues/read";
@@ -145,4 +156,31 @@ actions! {
     UpdateEntity           "o",   "u",       "u",       Private, "entities/update/action|entities/write";
     UpsertEntity           "o",   "au",      "au",      Private, "entities/write|entities/add/action+entities/update/action";
     DeleteEntity           "o",   "d",       "d",       Private, "entities/delete";
+}
+
+impl Action {
+    /// Whether Data Lake's ACLs can allow it where no role does.
+    pub(crate) fn is_on_path(self) -> bool {
+        use Action::*;
+        matches!(
+            self,
+            ListBlobs
+                | ReadBlob
+                | CreateBlob
+                | StageBlocks
+                | WriteBlob
+                | AppendToBlob
+                | BreakBlobLease
+                | DeleteInSomeWay
+                | DeleteBlob
+                | RenamePath
+                | MoveFromPath
+                | MoveToPath
+                | ReplacePath
+                | ReadAccessControl
+                | WriteAccessControl
+                | ChangeOwner
+                | ChangePermissions
+        )
+    }
 }

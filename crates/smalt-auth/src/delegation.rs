@@ -1,7 +1,7 @@
 //! User delegation keys, with which the holder of a token signs a SAS.
 //!
-//! A key is derived from the account's key and from the fields that every SAS made with it repeats, so it is not
-//! stored, and it ends when the account's key is replaced.
+//! A key is derived from the fields that every SAS made with it repeats, so it is not stored. For a user whom the tenant
+//! vouches for it comes from the installation's secret, and for any other from the account's key.
 
 use std::time::Duration;
 
@@ -51,7 +51,11 @@ pub fn issue(realm: &Realm, user: &User, version: Version, document: &[u8]) -> R
     let [start, expiry] = [start, expiry].map(|time| Iso::short(time).to_string());
     let (service, version) = (realm.service_letter(), version.to_string());
     let fields = [&user.object_id, &user.tenant_id, &start, &expiry, &service, &version].map(String::as_str);
-    let key = derive(&realm.keys.keys[0], fields, asked.delegated_user_tid.as_deref().unwrap_or_default());
+    let root = match user.is_vouched_for {
+        true => realm.keys.tenant.issuers.current().delegation_key(realm.account, realm.keys.delegation_epoch),
+        false => realm.keys.keys[0].clone(),
+    };
+    let key = derive(&root, fields, asked.delegated_user_tid.as_deref().unwrap_or_default());
     Ok(Response::ok().xml(Xml::document("UserDelegationKey", &[], |xml| {
         for (element, value) in KEY_ELEMENTS.into_iter().zip(fields) {
             xml.text(element, value);

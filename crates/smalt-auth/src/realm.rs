@@ -5,16 +5,28 @@ use std::sync::Arc;
 use smalt_base::Time;
 
 use crate::entra::{KeySet, TenantId};
+use crate::issuer::Issuers;
 use crate::key::SigningKey;
+use crate::rbac::Directory;
 
 /// An account's means of telling who is calling.
 #[derive(Default)]
 pub struct AccountKeys {
     /// Smalt itself signs with the first.
     pub keys: Vec<SigningKey>,
-    pub tokens: Arc<Tokens>,
-    /// The Entra tenant whose tokens it takes. With none, it takes only Smalt's own or unsigned ones.
-    pub tenant_id: Option<TenantId>,
+    pub tenant: Arc<Tenant>,
+    /// Changing it revokes the user delegation keys of the tenant's identities.
+    pub delegation_epoch: u64,
+}
+
+/// The Microsoft Entra tenant that all of a server's accounts belong to.
+#[derive(Default)]
+pub struct Tenant {
+    /// With none, no key set can sign for it.
+    pub id: Option<TenantId>,
+    pub directory: Directory,
+    pub issuers: Issuers,
+    pub other_tokens: OtherTokens,
 }
 
 /// One service of one account, at one moment.
@@ -36,14 +48,14 @@ impl Realm<'_> {
     }
 }
 
-/// How far an account trusts bearer tokens.
+/// How far a server trusts bearer tokens that its own token endpoint did not give.
 #[derive(Default)]
-pub enum Tokens {
+pub enum OtherTokens {
     #[default]
     Refused,
     /// Their claims are checked, and their signatures are not.
     Unsigned,
-    /// They are Smalt's own, or signed by one of these keys for the account's tenant.
+    /// They are signed from the account's key, or by one of these keys for the tenant.
     Signed(KeySet),
 }
 

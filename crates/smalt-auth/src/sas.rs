@@ -1,6 +1,6 @@
 //! Shared access signatures: a signed grant in the query.
 
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::IpAddr;
 
 use base64::prelude::*;
 use smalt_base::Time;
@@ -9,7 +9,8 @@ use smalt_protocol::{Code, Error, Headers, Peer, Request, Result, Version, time}
 
 use crate::delegation::KEY_FIELDS;
 use crate::key::is_signed;
-use crate::{Policy, Principal, Realm, SigningKey, bearer, delegation, is_in_order};
+use crate::rbac::Grants;
+use crate::{AccountKeys, OtherTokens, Policy, Principal, Realm, SigningKey, bearer, delegation, is_in_order};
 
 /// A service's part of a service SAS.
 #[derive(Default)]
@@ -31,6 +32,8 @@ pub struct Signed<'a> {
     sas: Sas<'a>,
     /// `None` for an account SAS.
     scope: Option<SasScope>,
+    /// The user who got its key, if it is a user delegation SAS.
+    pub signer: Option<bearer::User>,
 }
 
 /// Checks the signature. `scope` gives the service's part of a service SAS of some version.
@@ -44,11 +47,17 @@ pub fn verify<'a>(
         return Err(malformed("sig").because("The URL has it twice."));
     }
     let version = sas.required("sv")?.parse().map_err(|()| malformed("sv"))?;
-    let scope = match sas.field("ss") {
-        Some(_) => sas.verify_for_account(version).map(|()| None)?,
-        None => Some(sas.verify_for_service(version, scope)?),
+    let (scope, signer) = match sas.field("ss") {
+        Some(_) => sas.verify_for_account(version).map(|()| (None, None))?,
+        None => sas.verify_for_service(version, scope).map(|(scope, signer)| (Some(scope), signer))?,
     };
-    Ok(Signed { sas, scope })
+    Ok(Signed { sas, scope, signer })
+}
+
+/// Whether a request's SAS says that it was made with a user delegation key, and not with the account's.
+pub fn is_delegated(request: &Request) -> bool {
+    let has = |name| request.parameter(name).is_some_and(|value| !value.is_empty());
+    has("skoid") && !has("ss")
 }
 
 impl Signed<'_> {
@@ -57,9 +66,10 @@ impl Signed<'_> {
         self.sas.field("si").and(self.scope.as_ref()).map(|scope| scope.parent.as_str())
     }
 
-    pub fn principal(self, policies: &[Policy]) -> Result<Principal> {
+    /// `roles` are the signer's, if they bound it.
+    pub fn principal(self, policies: &[Policy], roles: Option<Grants>) -> Result<Principal> {
         let principal = match self.scope {
-            Some(scope) => self.sas.service_principal(scope, policies)?,
+            Some(scope) => self.sas.service_principal(scope, policies, roles)?,
             None => self.sas.account_principal()?,
         };
         self.sas.check_origin().map(|()| principal)
@@ -78,8 +88,8 @@ fn account_text(realm: &Realm, request: &Request, version: Version) -> String {
     text.join("\n") + "\n"
 }
 
-fn service_text(realm: &Realm, request: &Request, scope: &SasScope, version: Version) -> String {
-    let mut name = format!("/{}/{}", realm.account, scope.name);
+fn service_text(realm: &Realm, request: &Request, scope: &SasScope, name: &str, version: Version) -> String {
+    let mut name = format!("/{}/{name}", realm.account);
     if version.since(Version::SERVICE_IN_SAS) {
         name = format!("/{}{name}", realm.service.to_ascii_lowercase());
     }
@@ -105,11 +115,9 @@ pub fn mint(
     let mut query = form_urlencoded::Serializer::new(String::new());
     let query = query.append_pair("sv", &Version::NEWEST.to_string()).extend_pairs(fields).finish();
     let uri = format!("/?{query}").parse().map_err(|_| Code::InvalidUri)?;
-    let nobody = (Ipv4Addr::LOCALHOST, 0).into();
-    let peer = Peer { client: nobody, server: nobody, secure: false, needs_tls: false, turned_away: false };
-    let request = Request::new(http::Method::GET, uri, Headers::default(), peer);
+    let request = Request::new(http::Method::GET, uri, Headers::default(), Peer::NOBODY);
     let text = match scope(&request)? {
-        Some(scope) => service_text(realm, &request, &scope, Version::NEWEST),
+        Some(scope) => service_text(realm, &request, &scope, &scope.name, Version::NEWEST),
         None => account_text(realm, &request, Version::NEWEST),
     };
     Ok(form_urlencoded::Serializer::for_suffix(query, 0)
@@ -157,26 +165,33 @@ impl Sas<'_> {
         &self,
         version: Version,
         scope: impl FnOnce(Version) -> Result<SasScope>,
-    ) -> Result<SasScope> {
+    ) -> Result<(SasScope, Option<bearer::User>)> {
         if !self.field("sp").is_none_or(is_in_order) {
             return Err(Error::unauthenticated("The permissions in 'sp' must be in the order racwdl, once each."));
         }
-        let mut scope = scope(version)?;
-        let delegated_keys = self.field("skoid").map(|_| self.delegated_keys(version)).transpose()?;
-        let text = service_text(self.realm, self.request, &scope, version);
-        let keys = delegated_keys.as_ref().unwrap_or(&self.realm.keys.keys);
-        if let Err(mismatch) = self.check_signature(keys, &text) {
-            scope.name = scope.other_name.take().ok_or(mismatch)?;
-            self.check_signature(keys, &service_text(self.realm, self.request, &scope, version))?;
+        let scope = scope(version)?;
+        let Some(object_id) = self.field("skoid") else {
+            return self.check_service_signature(&self.realm.keys.keys, &scope, version).map(|()| (scope, None));
+        };
+        let [of_tenant, of_account] = self.delegated_keys(version)?;
+        let is_vouched_for = self.check_service_signature(&of_tenant, &scope, version).is_ok();
+        if !is_vouched_for {
+            self.check_service_signature(&of_account, &scope, version)?;
         }
-        if delegated_keys.is_some() {
-            self.check_lifetime(self.time("skt")?, self.time("ske")?)?;
-            self.check_user(version)?;
-        }
-        Ok(scope)
+        self.check_lifetime(self.time("skt")?, self.time("ske")?)?;
+        self.check_user(version)?;
+        let tenant_id = self.field("sktid").unwrap_or_default().into();
+        Ok((scope, Some(bearer::User { object_id: object_id.into(), groups: Vec::new(), tenant_id, is_vouched_for })))
     }
 
-    fn service_principal(&self, scope: SasScope, policies: &[Policy]) -> Result<Principal> {
+    /// Tries both spellings of the resource's name.
+    fn check_service_signature(&self, keys: &[SigningKey], scope: &SasScope, version: Version) -> Result<()> {
+        let check =
+            |name: &str| self.check_signature(keys, &service_text(self.realm, self.request, scope, name, version));
+        check(&scope.name).or_else(|mismatch| check(scope.other_name.as_ref().ok_or(mismatch)?))
+    }
+
+    fn service_principal(&self, scope: SasScope, policies: &[Policy], roles: Option<Grants>) -> Result<Principal> {
         let (mut start, mut expiry, mut permissions) =
             (self.time("st")?, self.time("se")?, self.field("sp").map(String::from));
         if let Some(id) = self.field("si") {
@@ -189,11 +204,11 @@ impl Sas<'_> {
         }
         self.check_lifetime(start, expiry)?;
         let permissions = permissions.ok_or_else(|| malformed("sp"))?;
-        Ok(Principal::ServiceSas { parent: scope.parent, permissions, last_fields: scope.last_fields })
+        Ok(Principal::ServiceSas { parent: scope.parent, permissions, last_fields: scope.last_fields, roles })
     }
 
-    /// The user delegation key that the SAS describes, as each of the account's keys would have made it.
-    fn delegated_keys(&self, version: Version) -> Result<Vec<SigningKey>> {
+    /// The user delegation key that the SAS describes, as the tenant would have made it, and as the account's keys would.
+    fn delegated_keys(&self, version: Version) -> Result<[Vec<SigningKey>; 2]> {
         if !version.since(Version::USER_DELEGATION) || self.field("si").is_some() {
             let needs = "A user delegation SAS needs version 2018-11-09 or later, and no stored access policy.";
             return Err(Error::unauthenticated(needs));
@@ -203,12 +218,18 @@ impl Sas<'_> {
         }
         // Keys are not stored, so this is what ends those that were given out before the tenant was named or changed.
         let key_tenant = self.field("sktid").unwrap_or_default();
-        if self.realm.keys.tenant_id.is_some_and(|own| !own.is(key_tenant)) {
+        if self.realm.keys.tenant.id.is_some_and(|own| !own.is(key_tenant)) {
             return Err(Error::unauthenticated("The user delegation key is of another tenant than the account's."));
         }
         let fields = KEY_FIELDS.map(|name| self.field(name).unwrap_or_default());
-        let derive = |key| delegation::derive(key, fields, self.field("skdutid").unwrap_or_default());
-        Ok(self.realm.keys.keys.iter().map(|key| SigningKey::new(&derive(key))).collect())
+        let derive =
+            |key: &_| SigningKey::new(&delegation::derive(key, fields, self.field("skdutid").unwrap_or_default()));
+        let AccountKeys { keys, tenant, delegation_epoch } = self.realm.keys;
+        let of_tenant =
+            tenant.issuers.all().map(|issuer| derive(&issuer.delegation_key(self.realm.account, *delegation_epoch)));
+        // Anyone who has the account's key can make these, as they can the tokens that get them.
+        let of_account = keys.iter().filter(|_| !matches!(tenant.other_tokens, OtherTokens::Refused)).map(derive);
+        Ok([of_tenant.collect(), of_account.collect()])
     }
 
     /// A SAS that is bound to a user comes with that user's token.

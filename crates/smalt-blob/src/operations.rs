@@ -37,6 +37,7 @@ pub static SERVICE: Service = Service {
     omitted_account: dfs::omitted_account,
     needs_version: true,
     sas_scope: sas::scope,
+    has_acls: namespace::names::is_hierarchical,
     inspector: verify::INSPECTOR,
     refused_headers: &[
         ("x-ms-encryption-key", "A customer-provided key"),
@@ -160,9 +161,9 @@ const OPERATIONS: &[Operation] = &[
     Operation::writes("Delete Blob Immutability Policy", blob(&["DELETE"], "immutabilityPolicies"), Action::SetImmutabilityPolicy, handler!(properties::delete_policy)).since(Version::BLOB_IMMUTABILITY),
     Operation::writes("Set Blob Legal Hold", blob(PUT, "legalhold"), Action::SetLegalHold, handler!(properties::set_legal_hold)).since(Version::LEGAL_HOLDS),
 
-    Operation::writes("Put Block From URL", from_url("block"), Action::CreateBlob, handler!(blocks::put)).timeout(UPLOAD).since(Version::BLOCKS_FROM_URL),
-    Operation::writes("Put Block", blob(PUT, "block"), Action::CreateBlob, handler!(blocks::put)).timeout(UPLOAD),
-    Operation::writes("Put Block List", blob(PUT, "blocklist"), Action::CreateBlob, handler!(blocks::commit)).timeout(BLOCK_LIST),
+    Operation::writes("Put Block From URL", from_url("block"), Action::StageBlocks, handler!(blocks::put)).timeout(UPLOAD).since(Version::BLOCKS_FROM_URL),
+    Operation::writes("Put Block", blob(PUT, "block"), Action::StageBlocks, handler!(blocks::put)).timeout(UPLOAD),
+    Operation::writes("Put Block List", blob(PUT, "blocklist"), Action::StageBlocks, handler!(blocks::commit)).timeout(BLOCK_LIST),
     Operation::reads("Get Block List", blob(GET, "blocklist"), Action::ReadBlob, handler!(blocks::list)).timeout(DOWNLOAD),
 
     Operation::writes("Append Block From URL", from_url("appendblock"), Action::AppendToBlob, handler!(append::block)).timeout(UPLOAD).since(Version::PAGES_AND_APPENDS_FROM_URL),

@@ -252,7 +252,7 @@ impl Client {
         let (mut all, mut next) = (Vec::new(), Some(String::new()));
         while let Some(resume) = next {
             if service == Service::Table {
-                let reply = self.request(service, "GET", format_args!("Tables?{resume}")).send("").await?;
+                let reply = self.request(service, "GET", format!("Tables?{resume}")).send("").await?;
                 let page: Value = serde_json::from_slice(reply.body()).map_err(Error::new)?;
                 let names =
                     page["value"].as_array().into_iter().flatten().filter_map(|table| table["TableName"].as_str());

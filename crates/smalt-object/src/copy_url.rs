@@ -6,7 +6,7 @@ use http::uri::Authority;
 use http::{HeaderMap, HeaderValue, Method, StatusCode, Uri};
 use percent_encoding::percent_decode_str;
 use smalt_protocol::{Code, Error, Request, Result, Version};
-use smalt_service::Call;
+use smalt_service::{Call, hosts};
 
 const HEADER: &str = "x-ms-copy-source";
 const URL_LENGTH: usize = 8 << 10;
@@ -102,16 +102,27 @@ pub fn request_from(call: &Call, header: &str) -> Result<Request> {
     Ok(Request::new(Method::GET, url, headers, call.request.peer))
 }
 
-/// Whether a URL names the service that the request came to.
-pub fn is_local(call: &Call, url: &Uri) -> bool {
-    let own = own_authority(call).map(|own| own.port_u16().unwrap_or(default_port(call.request.peer.secure)));
-    (is_requested_host(call, url) && own == Some(port_of(url)))
-        || (is_own_address(call, url) && port_of(url) == call.request.peer.server.port())
+/// The port of this server that a URL leads to, if it leads here. The port that the client used may be mapped to another.
+pub(crate) fn own_port(call: &Call, url: &Uri) -> Option<u16> {
+    let used = own_authority(call).map(|own| own.port_u16().unwrap_or(default_port(call.request.peer.secure)));
+    match (is_requested_host(call, url), is_own_address(call, url)) {
+        (true, _) if used == Some(port_of(url)) => Some(call.request.peer.server.port()),
+        (false, false) => None,
+        _ => Some(port_of(url)),
+    }
 }
 
-/// Whether a URL that [`is_local`] does not take names another service of this server.
-pub(crate) fn is_sibling(call: &Call, url: &Uri) -> bool {
-    call.is_service_port(port_of(url)) && (is_requested_host(call, url) || is_own_address(call, url))
+/// The service of this server that a URL names.
+pub(crate) fn service_of(call: &Call, url: &Uri) -> Option<&'static str> {
+    let port = own_port(call, url)?;
+    // The admin port passes requests on, and has no service of its own.
+    let own = (port == call.request.peer.server.port()).then_some(call.account.service.name);
+    call.service_at(url.host().unwrap_or_default(), port).or(own)
+}
+
+/// Whether a URL names the service that the request came to.
+pub fn is_local(call: &Call, url: &Uri) -> bool {
+    service_of(call, url) == Some(call.account.service.name)
 }
 
 fn default_port(is_secure: bool) -> u16 {
@@ -126,10 +137,14 @@ fn own_authority(call: &Call) -> Option<Authority> {
     call.request.host()?.to_ascii_lowercase().parse().ok()
 }
 
-/// Whether a URL has the request's own host, or another account's beside it.
+/// Whether a URL has the request's own host, or that of another account or service beside it.
 fn is_requested_host(call: &Call, url: &Uri) -> bool {
     let host = url.host().unwrap_or_default().to_ascii_lowercase();
-    let domain = |host: &str| Some(host.split_once('.').filter(|(account, _)| call.is_account(account))?.1.to_owned());
+    let domain = |host: &str| {
+        host.split_once('.').filter(|(account, _)| call.is_account(account))?;
+        let labels = if hosts::account_and_service(host).is_some() { 2 } else { 1 };
+        host.splitn(labels + 1, '.').last().map(String::from)
+    };
     own_authority(call)
         .is_some_and(|own| own.host() == host || domain(&host).is_some_and(|shared| domain(own.host()) == Some(shared)))
 }

@@ -12,7 +12,7 @@ use smalt_client::{Client, system_authorities};
 use smalt_protocol::{Code, Error, Payload, Request, Result};
 use smalt_service::Call;
 
-use crate::copy_url::{is_sibling, port_of, refused, unreadable};
+use crate::copy_url::{own_port, port_of, refused, service_of, unreadable};
 
 pub(crate) struct RemoteSource {
     /// A failure is given in words.
@@ -34,7 +34,7 @@ fn is_allowed(call: &Call, url: &Uri) -> bool {
 
 /// Refuses a URL on a host that the operator has not named with `--allow-copy-from`.
 pub fn check_allowed(call: &Call, url: &Uri) -> Result<()> {
-    if is_sibling(call, url) || is_allowed(call, url) {
+    if service_of(call, url).is_some() || is_allowed(call, url) {
         return Ok(());
     }
     let host = url.authority().map_or("", |authority| authority.as_str());
@@ -58,8 +58,8 @@ impl RemoteSource {
             let last = if end == u64::MAX { String::new() } else { (end - 1).to_string() };
             headers.insert("range", HeaderValue::try_from(format!("bytes={start}-{last}")).expect("these are digits"));
         }
-        if is_sibling(call, &uri) {
-            let read = Self::get_from_sibling(call, Request::new(Method::GET, uri, headers, peer));
+        if let Some(port) = own_port(call, &uri).filter(|_| service_of(call, &uri).is_some()) {
+            let read = Self::get_from_sibling(call, port, Request::new(Method::GET, uri, headers, peer));
             return Box::pin(read).await.map_err(|error| refused(call, error));
         }
         let client =
@@ -80,8 +80,8 @@ impl RemoteSource {
         Ok((Self { body: body.into_data_stream().map_err(|error| error.to_string()).boxed(), length }, reply))
     }
 
-    async fn get_from_sibling(call: &Call, request: Request) -> Result<(Self, Request)> {
-        let read = call.on_behalf_at(port_of(&request.uri), request).await?;
+    async fn get_from_sibling(call: &Call, port: u16, request: Request) -> Result<(Self, Request)> {
+        let read = call.on_behalf_at(port, request).await?;
         Code::InvalidUri.unless(matches!(read.operation.name, "Get Blob" | "Read File" | "Get File"))?;
         let response = read.run().await?;
         let mut reply = Request::new(Method::GET, read.request.uri.clone(), response.headers, read.request.peer);

@@ -84,6 +84,7 @@ error_codes! {
     InvalidUri                          400 "The requested URI does not represent any resource on the server.";
     InvalidXmlDocument                  400 "XML specified is not syntactically valid.";
     InvalidXmlNodeValue                 400 "The value for one of the XML nodes is not in the correct format.";
+    KeyBasedAuthenticationNotPermitted  403 "Key based authentication is not permitted on this storage account.";
     Md5Mismatch                         400 "The MD5 value specified in the request did not match with the MD5 value calculated by the server.";
     MetadataTooLarge                    400 "The size of the specified metadata exceeds the maximum size permitted.";
     MissingContentLengthHeader          411 "The Content-Length header was not specified.";
@@ -95,6 +96,7 @@ error_codes! {
     OperationTimedOut                   500 "Operation could not be completed within the specified time.";
     OutOfRangeInput                     400 "One of the request inputs is out of range.";
     OutOfRangeQueryParameterValue       400 "One of the query parameters specified in the request URI is outside the permissible range.";
+    PublicAccessNotPermitted            409 "Public access is not permitted on this storage account.";
     RequestBodyTooLarge                 413 "The request body is too large and exceeds the maximum permissible limit.";
     ResourceNotFound                    404 "The specified resource does not exist.";
     ServerBusy                          503 "The server is busy.";
@@ -257,4 +259,23 @@ error_codes! {
     RenameDestinationParentPathNotFound 404 "The parent directory of the destination path does not exist.";
     SourcePathNotFound                  404 "The source path for a rename operation does not exist.";
     TooManyAclEntries                   400 "An access ACL and a default ACL may have 32 entries each.";
+
+    // The management API
+    AccountNameInvalid                  400 "The name is not a valid storage account name.";
+    AccountPropertyCannotBeUpdated      400 "The property cannot be updated once the account exists.";
+    AuthorizationFailed                 403 "The client does not have authorization to perform the action over the scope.";
+    Conflict                            409 "The request does not fit the state of the resource.";
+    InvalidAuthenticationToken          401 "The access token is invalid.";
+    InvalidRequestContent               400 "The request content was invalid.";
+    InvalidResourceType                 400 "The resource type is not one that Smalt has.";
+    InvalidSubscriptionId               400 "The provided subscription identifier is malformed or invalid.";
+    MissingApiVersionParameter          400 "The api-version query parameter (?api-version=) is required for all requests.";
+    ResourceGroupNotFound               404 "The resource group could not be found.";
+    RoleAssignmentExists                409 "The role assignment already exists.";
+    RoleAssignmentNotFound              404 "The role assignment is not found.";
+    RoleAssignmentUpdateNotPermitted    400 "Tenant ID, application ID, principal ID, and scope are not allowed to be updated.";
+    RoleDefinitionDoesNotExist          404 "The specified role definition does not exist.";
+    RoleDefinitionHasAssignments        409 "There are existing role assignments referencing the role.";
+    RoleDefinitionWithSameNameExists    409 "A role definition with the same name already exists.";
+    StorageAccountAlreadyTaken          409 "The storage account name is already taken.";
 }

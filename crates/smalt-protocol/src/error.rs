@@ -128,6 +128,11 @@ impl Error {
         self.0.status
     }
 
+    /// Those that its reply must have.
+    pub fn headers(&self) -> &[(&'static str, String)] {
+        &self.0.headers
+    }
+
     /// The message with its explanations.
     pub fn message(&self) -> String {
         self.0.explanations.iter().fold(self.0.message.to_string(), |message, more| format!("{message} {more}"))

@@ -1,4 +1,4 @@
-use std::net::SocketAddr;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 use std::sync::Arc;
@@ -26,6 +26,14 @@ pub struct Peer {
     pub needs_tls: bool,
     /// Whether the server has no room for the connection, and keeps it only to say so.
     pub turned_away: bool,
+}
+
+impl Peer {
+    /// For a request that Smalt makes of itself.
+    pub const NOBODY: Self = {
+        let nowhere = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
+        Self { client: nowhere, server: nowhere, secure: false, needs_tls: false, turned_away: false }
+    };
 }
 
 /// A request without its body.

@@ -29,6 +29,7 @@ pub static SERVICE: Service = Service {
     omitted_account: |_, _| None,
     needs_version: true,
     sas_scope: wire::sas_scope,
+    has_acls: |_, _| false,
     inspector: record::INSPECTOR,
     refused_headers: &[],
     jobs: &[(JobKind::Expire, |account, budget| Box::pin(expiry::run(account, budget)))],

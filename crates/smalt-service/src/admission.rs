@@ -1,6 +1,7 @@
 //! What an account makes of a request before any handler runs: its version, its caller, its resource and its operation.
 
 use percent_encoding::percent_decode_str;
+use smalt_auth::rbac::Grants;
 use smalt_auth::{Action, Principal, bearer, sas, shared_key};
 use smalt_protocol::{Address, Code, Error, Request, Result, Version};
 
@@ -53,8 +54,15 @@ impl Admission<'_> {
         if let Some(header) = request.header("authorization").filter(|_| !has_user_sas) {
             let realm = self.account.realm();
             let principal = match bearer::of(request) {
-                Some(token) => Principal::User(bearer::verify(&realm, request, version, token)?),
-                None => shared_key::verify(&realm, request, address, version, header).map(|()| Principal::Owner)?,
+                Some(token) => {
+                    let user = bearer::verify(&realm, request, version, token)?;
+                    let roles = self.roles_of(&user);
+                    Principal::User(user, roles)
+                }
+                None => {
+                    self.check_keys_allowed()?;
+                    shared_key::verify(&realm, request, address, version, header).map(|()| Principal::Owner)?
+                }
             };
             return Ok((principal, self.resource(request, address)?));
         }
@@ -66,21 +74,52 @@ impl Admission<'_> {
         Ok((principal, resource))
     }
 
+    fn check_keys_allowed(&self) -> Result<()> {
+        Code::KeyBasedAuthenticationNotPermitted.unless(!self.account.settings.features.forbids_shared_key)
+    }
+
+    /// A user whom nothing declares, and whose token is not the tenant's, is bound by no role.
+    fn roles_of(&self, user: &bearer::User) -> Option<Grants> {
+        let (settings, directory) = (&self.account.settings, &self.account.settings.keys.tenant.directory);
+        let declared = directory.identity(&user.object_id).filter(|_| !user.is_vouched_for);
+        let object_id =
+            declared.map(|identity| &identity.object_id).or(user.is_vouched_for.then_some(&user.object_id))?;
+        Some(directory.grants(object_id, &user.groups, settings.scope(self.service.name), self.account.now()))
+    }
+
     async fn verify_sas(&self, request: &Request, resource: &Resource) -> Result<Principal> {
+        if !sas::is_delegated(request) {
+            self.check_keys_allowed()?;
+        }
         let realm = self.account.realm();
         let signed = sas::verify(&realm, request, |version| (self.service.sas_scope)(request, resource, version))?;
         let parent = match signed.needs_policies_of() {
             Some(name) => self.account.find_parent(name).await?,
             None => None,
         };
-        signed.principal(parent.as_ref().map_or(&[], |parent| parent.access_at(self.account.now()).1))
+        let roles = signed.signer.as_ref().and_then(|signer| self.roles_of(signer));
+        signed.principal(parent.as_ref().map_or(&[], |parent| parent.access_at(self.account.now()).1), roles)
     }
 
-    async fn authorize(&self, principal: &Principal, action: Action, parent: &str, version: Version) -> Result<()> {
+    async fn authorize(
+        &self,
+        principal: &mut Principal,
+        request: &Request,
+        action: Action,
+        parent: &str,
+        version: Version,
+    ) -> Result<()> {
         if !matches!(principal, Principal::Anonymous) {
-            return principal.authorize(action, parent);
+            let has_acls = principal.roles().is_some() && (self.service.has_acls)(self.account, parent);
+            principal.authorize(action, parent, has_acls)?;
+            let names_user = |field| request.parameter(field).is_some_and(|id| !id.is_empty());
+            let acts_for_user = has_acls
+                && matches!(principal, Principal::ServiceSas { .. })
+                && (names_user("saoid") || names_user("suoid"));
+            return if acts_for_user { principal.require(Action::ActForUser) } else { Ok(()) };
         }
-        if let Some(needed) = action.needs().public
+        let is_forbidden = self.account.settings.features.forbids_public_access && action.needs().public.is_some();
+        if let Some(needed) = action.needs().public.filter(|_| !is_forbidden)
             && let Some(parent) = self.account.find_parent(parent).await?
             && parent.access_at(self.account.now()).0 >= needed
         {
@@ -88,6 +127,10 @@ impl Admission<'_> {
         }
         // Before Azure had a challenge to send, it hid the resource.
         let challenge = bearer::challenge(&self.account.realm(), version, Code::NoAuthenticationInformation);
+        if is_forbidden {
+            let reason = Code::PublicAccessNotPermitted;
+            return Err(challenge.map_or(reason.into(), |challenge| challenge.because(reason.message())));
+        }
         Err(challenge.unwrap_or_else(|| {
             Code::ResourceNotFound.because("Or it is not public: the request carries no credentials.")
         }))
@@ -99,12 +142,12 @@ impl Admission<'_> {
         request: &Request,
         resource: &Resource,
         destination: &Destination,
-        principal: &Principal,
+        principal: &mut Principal,
         version: Version,
     ) -> Result<(&'static OperationSpec, Handler)> {
         let operation = self.service.route(request, resource.level)?;
         let handler = operation.handler.ok_or_else(|| operation.refusal())?;
-        self.authorize(principal, operation.action, &resource.parent, version).await?;
+        self.authorize(principal, request, operation.action, &resource.parent, version).await?;
         if !version.since(operation.since) {
             let reason = format_args!("{} needs version {} or a later one.", operation.name, operation.since);
             return Err(Code::InvalidHeaderValue.for_header("x-ms-version", &version.to_string()).because(reason));

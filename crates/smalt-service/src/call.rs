@@ -39,7 +39,7 @@ pub(crate) trait Dispatcher: Send + Sync {
 
     fn is_host_name(&self, host: &str) -> bool;
 
-    fn service_at(&self, port: u16) -> Option<Arc<dyn Dispatcher>>;
+    fn service_at(&self, host: &str, port: u16) -> Option<(&'static str, Arc<dyn Dispatcher>)>;
 
     fn part<'a>(
         &'a self,
@@ -141,14 +141,15 @@ impl Call {
         self.dispatcher.on_behalf(self, request, credentials).await
     }
 
-    /// Whether a service of this server listens on a port.
-    pub fn is_service_port(&self, port: u16) -> bool {
-        self.dispatcher.service_at(port).is_some()
+    /// The name of the service that answers for a host on a port of this server.
+    pub fn service_at(&self, host: &str, port: u16) -> Option<&'static str> {
+        Some(self.dispatcher.service_at(host, port)?.0)
     }
 
-    /// Like [`Self::on_behalf`], for the service on another port. The request needs credentials of its own.
+    /// Like [`Self::on_behalf`], for another service, which is on this port. The request needs credentials of its own.
     pub async fn on_behalf_at(&self, port: u16, request: Request) -> Result<Self> {
-        let service = self.dispatcher.service_at(port).ok_or(Code::InvalidUri)?;
+        let (_, service) =
+            self.dispatcher.service_at(request.host().unwrap_or_default(), port).ok_or(Code::InvalidUri)?;
         service.on_behalf(self, request, Credentials::Own).await
     }
 

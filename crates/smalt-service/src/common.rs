@@ -28,7 +28,7 @@ pub async fn get_service_stats(call: &Call) -> Result<Response> {
 }
 
 pub async fn get_user_delegation_key(call: &Call) -> Result<Response> {
-    let Principal::User(user) = &call.principal else {
+    let Principal::User(user, _) = &call.principal else {
         return Err(Error::unauthenticated("Only a bearer token can get a user delegation key."));
     };
     let key_info = call.read_body(KEY_INFO_BYTES).await?;

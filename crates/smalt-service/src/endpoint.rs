@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::sync::{Arc, OnceLock, Weak};
 
+use smalt_auth::{bearer, sas};
 use smalt_protocol::{Address, Code, Error, Request, Result};
 use smalt_store::{Database, Env, Site, Sites};
 
 use crate::destination::Destination;
 use crate::resident::Residents;
-use crate::{Account, Context, Service};
+use crate::{Account, Context, Service, hosts};
 
 /// One service, for all accounts.
 pub struct Endpoint {
@@ -47,6 +48,35 @@ impl Endpoint {
 
     pub(crate) fn sibling_at(&self, port: u16) -> Option<Arc<Self>> {
         self.siblings.get()?.iter().find(|(_, own)| *own == port)?.0.upgrade()
+    }
+
+    pub(crate) fn sibling_named(&self, name: &str) -> Option<Arc<Self>> {
+        self.siblings
+            .get()?
+            .iter()
+            .filter_map(|(sibling, _)| sibling.upgrade())
+            .find(|sibling| sibling.service.name == name)
+    }
+
+    /// The service in a host such as `ACCOUNT.blob.localhost`, if that begins with an account's name.
+    pub(crate) fn service_in(&self, host: &str) -> Option<&'static str> {
+        let (account, service) = hosts::account_and_service(host)?;
+        self.context.accounts.get(&account).filter(|account| !account.features.path_style_only).map(|_| service)
+    }
+
+    /// The other service that a request's host names, if it names one. Any service's port serves them all.
+    pub(crate) async fn named_by(&self, request: &Request) -> Result<Option<Arc<Self>>> {
+        let host = request.host().unwrap_or_default();
+        let Some((account, _)) = hosts::account_and_service(host).filter(|(_, service)| *service != self.service.name)
+        else {
+            return Ok(None);
+        };
+        if self.context.accounts.get(&account).is_none() {
+            Box::pin(self.context.accounts.follow(true)).await?;
+        }
+        let missing =
+            |name| Code::InvalidUri.because(format_args!("Its host names {name}, which this server does not serve."));
+        self.service_in(host).map(|name| self.sibling_named(name).ok_or_else(|| missing(name))).transpose()
     }
 
     /// Whether it has no database yet, because nothing was ever written to it.
@@ -128,8 +158,9 @@ impl Endpoint {
     pub(crate) async fn locate(&self, request: &Request) -> Result<Located<'_>> {
         let (accounts, mut address) = (&self.context.accounts, self.address(request));
         let mut settings = accounts.get(&address.account);
-        // Another server may have added or removed it.
-        if settings.as_ref().is_none_or(|settings| settings.is_added)
+        // Another server may have added or removed it, or changed its keys or the roles on it.
+        let has_roles = || bearer::of(request).is_some() || sas::is_delegated(request);
+        if (settings.as_ref().is_none_or(|settings| settings.is_added) || has_roles())
             && Box::pin(accounts.follow(settings.is_none())).await?
         {
             address = self.address(request);

@@ -46,7 +46,7 @@ pub trait Observer: Send + Sync {
 }
 
 impl Exchange {
-    pub(crate) fn begin(service: &'static str, request: &Request, id: Uuid, time: Time) -> Self {
+    pub fn begin(service: &'static str, request: &Request, id: Uuid, time: Time) -> Self {
         let client_id = request.header("x-ms-client-request-id");
         Self {
             time,

@@ -52,8 +52,20 @@ impl HostNames {
     }
 }
 
+/// The labels that stand for services in a host's name.
+pub const SERVICE_LABELS: [(&str, &str); 5] =
+    [("blob", "Blob"), ("dfs", "Blob"), ("file", "File"), ("queue", "Queue"), ("table", "Table")];
+
+/// Of `ACCOUNT.SERVICE.SUFFIX`: what would be the account, and the service's name.
+pub fn account_and_service(host: &str) -> Option<(String, &'static str)> {
+    let mut labels = host.splitn(3, '.');
+    let (account, label, _) = (labels.next()?, labels.next()?, labels.next()?);
+    let (_, service) = SERVICE_LABELS.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(label))?;
+    Some((account.to_ascii_lowercase().trim_end_matches("-secondary").into(), service))
+}
+
 /// The host of `host:port`, without an IPv6 address's brackets or a name's final dot.
-pub(crate) fn name_in(authority: &str) -> &str {
+pub fn name_in(authority: &str) -> &str {
     let name = match authority.strip_prefix('[') {
         Some(rest) => rest.split_once(']').map_or(rest, |(address, _)| address),
         None => authority.split_once(':').map_or(authority, |(name, _)| name),
@@ -62,7 +74,7 @@ pub(crate) fn name_in(authority: &str) -> &str {
 }
 
 /// A browser never looks up a host of digits and dots, so it need not be parsed.
-pub(crate) fn is_address(name: &str) -> bool {
+pub fn is_address(name: &str) -> bool {
     name.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'.')) || name.contains(':')
 }
 
@@ -71,7 +83,7 @@ pub(crate) fn is_local_name(name: &str) -> bool {
 }
 
 /// Whether a name is `suffix`, or ends in a dot and `suffix`.
-pub(crate) fn is_under(name: &str, suffix: &str) -> bool {
+pub fn is_under(name: &str, suffix: &str) -> bool {
     let Some(start) = name.len().checked_sub(suffix.len()) else { return false };
     let (front, end) = name.as_bytes().split_at(start);
     end.eq_ignore_ascii_case(suffix.as_bytes()) && matches!(front.last(), None | Some(b'.'))

@@ -7,7 +7,7 @@
 //! This crate is a part of `smalt` and promises no stable API.
 
 mod account;
-mod added;
+
 mod admission;
 pub mod analytics;
 mod browser;
@@ -20,10 +20,11 @@ mod endpoint;
 mod exchange;
 pub mod faults;
 mod health;
-mod hosts;
+pub mod hosts;
 mod inspector;
 mod jobs;
 pub mod listing;
+mod managed;
 mod operation;
 mod parent;
 mod pipeline;
@@ -42,7 +43,6 @@ mod sweep;
 pub mod verify;
 
 pub use account::Account;
-pub use added::AddedAccount;
 pub use call::{Call, Credentials, Handler};
 pub use context::Context;
 pub use endpoint::Endpoint;
@@ -50,12 +50,15 @@ pub use exchange::{Exchange, Observer};
 pub use health::health;
 pub use hosts::HostNames;
 pub use inspector::{Inspector, Links, RecordKey};
+pub use managed::{Managed, ManagedAccount};
 pub use operation::{Level, OperationSpec, Resource, Route};
 pub use parent::Parent;
 pub use registry::Accounts;
 pub use service::{Operation, Service};
 pub use service_spec::{ParentKind, ServiceSpec};
-pub use settings::{AccountSettings, CommonSettings, DEVELOPMENT_KEY, Features, Redundancy};
+pub use settings::{
+    AccountSettings, Choices, CommonSettings, DEFAULT_GROUP, DEVELOPMENT_KEY, Features, Redundancy, check_group_name,
+};
 pub use soft_delete::{DeletedParent, SoftDelete};
 pub use strict::{Dice, Strict};
 pub use sweep::discard_items;

@@ -34,9 +34,15 @@ const PREFLIGHT: Operation =
 
 impl Endpoint {
     pub async fn serve(self: &Arc<Self>, request: Request, body: Arc<Body>) -> Response {
-        let mut reply = Reply::begin(self.service(), &self.env, &request, &body);
+        let named = self.named_by(&request).await;
+        let endpoint = named.as_ref().ok().and_then(Option::as_ref).unwrap_or(self);
+        let mut reply = Reply::begin(endpoint.service(), &self.env, &request, &body);
         let mut call = None;
-        let result = match self.open(request, body, &mut reply).await {
+        let opened = match &named {
+            Ok(_) => endpoint.open(request, body, &mut reply).await,
+            Err(error) => Err(error.clone()),
+        };
+        let result = match opened {
             Ok(Opened::Answered(response)) => Ok(response),
             Ok(Opened::Admitted(admitted, residents)) => run(call.insert(admitted), residents).await,
             Err(error) => Err(error),
@@ -94,8 +100,12 @@ impl Endpoint {
         let version = admission.version(&request).await?;
         reply.version = version;
         let admit = async {
-            let (principal, resource) = admission.authenticate(&mut request, address, version).await?;
-            Ok((admission.admit(&request, &resource, &destination, &principal, version).await?, principal, resource))
+            let (mut principal, resource) = admission.authenticate(&mut request, address, version).await?;
+            Ok((
+                admission.admit(&request, &resource, &destination, &mut principal, version).await?,
+                principal,
+                resource,
+            ))
         };
         let ((operation, handler), principal, resource) = match admit.await {
             Ok(admitted) => admitted,
@@ -144,10 +154,11 @@ impl Endpoint {
             Destination { address: Address::of(&request, |_| false), side: Side::Primary { follower: None } };
         request.is_from_console = true;
         let run = async {
-            let (admission, principal, version) =
+            let (admission, mut principal, version) =
                 (Admission { service, account: &account }, Principal::Owner, Version::NEWEST);
             let resource = admission.resource(&mut request, &destination.address)?;
-            let (operation, handler) = admission.admit(&request, &resource, &destination, &principal, version).await?;
+            let (operation, handler) =
+                admission.admit(&request, &resource, &destination, &mut principal, version).await?;
             url::check_path(request.uri.path())?;
             let deadline = Deadline::new(self.env.clock.clone(), self.env.clock.monotonic(), operation.timeout, None);
             let call = Call {
@@ -181,12 +192,12 @@ impl Endpoint {
         credentials: Credentials,
     ) -> Result<Call> {
         let (admission, address) = (Admission { service: self.service(), account: &account }, &destination.address);
-        let (principal, resource) = match credentials {
+        let (mut principal, resource) = match credentials {
             Credentials::Inherited => (outer.principal.clone(), admission.resource(&mut request, address)?),
             Credentials::Own => admission.authenticate(&mut request, address, outer.version).await?,
         };
         let (operation, handler) =
-            admission.admit(&request, &resource, &destination, &principal, outer.version).await?;
+            admission.admit(&request, &resource, &destination, &mut principal, outer.version).await?;
         Ok(Call {
             store: account.store.within(outer.store.room().cloned()),
             account,
@@ -215,8 +226,13 @@ impl Dispatcher for Endpoint {
         self.context.host_names.is_given(host)
     }
 
-    fn service_at(&self, port: u16) -> Option<Arc<dyn Dispatcher>> {
-        Some(self.sibling_at(port)?)
+    fn service_at(&self, host: &str, port: u16) -> Option<(&'static str, Arc<dyn Dispatcher>)> {
+        let listening = self.sibling_at(port)?;
+        let endpoint = match self.service_in(host) {
+            Some(name) => self.sibling_named(name)?,
+            None => listening,
+        };
+        Some((endpoint.service().name, endpoint))
     }
 
     fn part<'a>(

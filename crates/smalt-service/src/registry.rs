@@ -1,27 +1,34 @@
-//! The one list of the accounts that a server serves: those that are declared, and those that were added.
+//! The one list of the accounts that a server serves, and of the roles on them: what is declared, with what is stored.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use bytes::Bytes;
 use parking_lot::RwLock;
+use prost::Message;
+use smalt_auth::{Issuer, OtherTokens, Tenant};
 use smalt_protocol::{Error, Result};
-use smalt_store::{Database, Env, Site, Transaction};
+use smalt_store::{Database, Env, Site, Store, Transaction};
 use tokio::sync::Mutex;
 
-use crate::added::{AddedAccount, AddedAccounts};
+use crate::managed::{Managed, ManagedAccount};
 use crate::resident::FRESH_TIME;
-use crate::{AccountSettings, CommonSettings};
+use crate::{AccountSettings, Choices, CommonSettings};
 
 /// A request looks its account up here, so a change holds from the next request on.
 #[derive(Default)]
 pub struct Accounts {
     served: RwLock<BTreeMap<String, Arc<AccountSettings>>>,
+    /// The keys and the settings that the configuration gives, which are never stored.
+    declared: BTreeMap<String, ManagedAccount>,
     common: CommonSettings,
-    /// The sides of the database that has the record of the added accounts.
+    /// The sides of the database that has the stored part.
     home: OnceLock<(Vec<Site>, Arc<Env>)>,
-    /// That record, and the monotonic time before it was read.
-    added: Mutex<(AddedAccounts, Duration)>,
+    /// The stored part, and the monotonic time before it was read.
+    managed: RwLock<(Arc<Managed>, Duration)>,
+    /// Held while the rows are read. It has the record and the secret as they were last found.
+    rows: Mutex<Vec<Option<Bytes>>>,
 }
 
 impl Accounts {
@@ -33,9 +40,19 @@ impl Accounts {
         &self.common
     }
 
-    /// Serves an account, in place of any of its name. Data that the name has is served with it.
-    pub fn declare(&self, settings: AccountSettings) {
-        self.served.write().insert(settings.name.clone(), settings.into());
+    pub fn tenant(&self) -> &Tenant {
+        &self.common.tenant
+    }
+
+    /// Serves an account with at least one key. Data that the name has is served with it.
+    pub fn declare(&mut self, name: &str, keys: Vec<Vec<u8>>, choices: Choices) {
+        self.served.write().insert(name.into(), self.common.account(name, &keys, &choices, 0).into());
+        self.declared.insert(name.into(), ManagedAccount { keys, choices, delegation_epoch: 0 });
+    }
+
+    /// What the configuration says of an account, if it declares it.
+    pub fn declared(&self, name: &str) -> Option<&Choices> {
+        self.declared.get(name).map(|account| &account.choices)
     }
 
     pub fn get(&self, name: &str) -> Option<Arc<AccountSettings>> {
@@ -54,10 +71,20 @@ impl Accounts {
         self.all().into_iter().find(|account| AccountSettings::is_meant(&account.name, typed))
     }
 
-    /// Says where the added accounts are stored, and serves them.
+    /// The stored part, as it was last read.
+    pub fn managed(&self) -> Arc<Managed> {
+        self.managed.read().0.clone()
+    }
+
+    /// Says where the stored part is, and serves it.
     pub async fn keep_in(&self, sites: Vec<Site>, env: Arc<Env>) -> Result<()> {
         self.home.get_or_init(|| (sites, env));
-        self.load().await
+        self.load(Duration::MAX).await?;
+        // Other servers must know the secret before the first token, and a key set's users need it without getting one here.
+        if self.is_changed_elsewhere() || matches!(self.tenant().other_tokens, OtherTokens::Signed(_)) {
+            self.issuer().await;
+        }
+        Ok(())
     }
 
     fn leading(&self) -> Option<(&Site, &Arc<Env>)> {
@@ -65,60 +92,113 @@ impl Accounts {
         Some((sites.iter().find(|site| site.is_primary()).or(sites.first())?, env))
     }
 
-    /// Reads the added accounts again if another process can have changed them, and says whether it did. Unless it
-    /// `is_urgent`, what was read a moment ago will do.
-    pub async fn follow(&self, is_urgent: bool) -> Result<bool> {
-        let Some((site, env)) = self.leading() else { return Ok(false) };
-        let is_changed_elsewhere = site.database.keys.is_shared() || site.can_be_replaced();
-        if !is_changed_elsewhere || (!is_urgent && env.clock.monotonic() < self.added.lock().await.1 + FRESH_TIME) {
-            return Ok(false);
-        }
-        self.load().await.map(|()| true)
+    fn store(&self) -> Result<Store> {
+        let (site, env) = self.leading().ok_or_else(Error::failing_over)?;
+        Ok(site.database.own_store(env.clone()))
     }
 
-    async fn load(&self) -> Result<()> {
-        let Some((site, env)) = self.leading() else { return Ok(()) };
-        let (mut known, at) = (self.added.lock().await, env.clock.monotonic());
-        let store = site.database.own_store(env.clone());
-        let stored: AddedAccounts =
-            store.read(async |view| view.get(Database::added_accounts_key()).await).await?.unwrap_or_default();
-        let mut served = self.served.write();
-        served.retain(|name, account| !account.is_added || known.0.by_name.get(name) == stored.by_name.get(name));
-        for (name, added) in &stored.by_name {
-            let settings = || self.common.account(name, std::slice::from_ref(&added.key), added.features());
-            served.entry(name.clone()).or_insert_with(|| AccountSettings { is_added: true, ..settings() }.into());
+    fn is_changed_elsewhere(&self) -> bool {
+        self.leading().is_some_and(|(site, _)| site.database.keys.is_shared() || site.can_be_replaced())
+    }
+
+    /// Reads the stored part again if another process can have changed it, and says whether it did. Unless it `is_urgent`,
+    /// what was read a moment ago will do.
+    pub async fn follow(&self, is_urgent: bool) -> Result<bool> {
+        let Some((_, env)) = self.leading().filter(|_| self.is_changed_elsewhere()) else { return Ok(false) };
+        let now = env.clock.monotonic();
+        if !is_urgent && now < self.managed.read().1 + FRESH_TIME {
+            return Ok(false);
         }
-        *known = (stored, at);
+        self.load(now).await.map(|()| true)
+    }
+
+    /// Reads the rows, unless another caller begins to after the monotonic time `since`.
+    async fn load(&self, since: Duration) -> Result<()> {
+        let (store, mut known) = (self.store()?, self.rows.lock().await);
+        if self.managed.read().1 > since {
+            return Ok(());
+        }
+        let at = store.env().clock.monotonic();
+        let rows =
+            store.read(async |view| view.get_all(vec![Database::registry_key(), Database::secret_key()]).await).await?;
+        let is_new = |index: usize| known.get(index).and_then(Option::as_ref) != rows[index].as_ref();
+        if is_new(1) {
+            self.tenant().issuers.update(rows[1].as_deref());
+        }
+        let mut managed = self.managed();
+        if is_new(0) {
+            let new = Managed::decode(rows[0].clone().unwrap_or_default())?;
+            self.serve(&managed, &new);
+            managed = new.into();
+        }
+        (*self.managed.write(), *known) = ((managed, at), rows);
         Ok(())
     }
 
-    /// Stores an added account, or with `None` removes it. Returns false, and changes nothing, if one of that name is
-    /// there to be added or missing to be removed.
-    pub async fn store(&self, name: &str, account: Option<AddedAccount>) -> Result<bool> {
-        let Some((site, env)) = self.leading() else { return Ok(false) };
-        let key = Database::added_accounts_key();
-        let change = async |tx: Transaction| {
-            let mut stored: AddedAccounts = tx.get(key.clone()).await?.unwrap_or_default();
-            let is_changed = match account.clone() {
-                Some(account) => stored.by_name.insert(name.into(), account).is_none(),
-                None => stored.by_name.remove(name).is_some(),
-            };
-            if is_changed {
-                tx.put(key.clone(), &stored);
-            }
-            Ok::<_, Error>(is_changed)
-        };
-        let outcome = site.database.own_store(env.clone()).transact(key.clone(), change).await;
-        self.load().await.and(outcome)
-    }
-}
-
-impl FromIterator<AccountSettings> for Accounts {
-    fn from_iter<I: IntoIterator<Item = AccountSettings>>(declared: I) -> Self {
-        let accounts = Self::default();
-        for settings in declared {
-            accounts.declare(settings);
+    fn serve(&self, old: &Managed, new: &Managed) {
+        if (&old.roles, &old.assignments) != (&new.roles, &new.assignments) {
+            self.tenant().directory.update(&new.roles, &new.assignments);
         }
-        accounts
+        let (mut served, nothing) = (self.served.write(), ManagedAccount::default());
+        let names = old.accounts.keys().chain(new.accounts.keys().filter(|name| !old.accounts.contains_key(*name)));
+        for name in names.filter(|name| old.accounts.get(*name) != new.accounts.get(*name)) {
+            let (declared, stored) = (self.declared.get(name), new.accounts.get(name).unwrap_or(&nothing));
+            let ManagedAccount { keys, choices, .. } = declared.unwrap_or(stored);
+            let before = served.remove(name);
+            if !keys.is_empty() {
+                let mut settings =
+                    self.common.account(name, keys, &choices.or(&stored.choices), stored.delegation_epoch);
+                settings.is_added = declared.is_none();
+                settings.analytics = before.map(|before| before.analytics.clone()).unwrap_or_default();
+                served.insert(name.clone(), settings.into());
+            }
+        }
+    }
+
+    /// Changes the stored part in one commit with a resource's document, which is empty if there is none.
+    pub async fn change<T>(&self, document: &str, edit: impl Fn(&mut Managed, &mut Bytes) -> Result<T>) -> Result<T> {
+        let keys = vec![Database::registry_key(), Database::document_key(document)];
+        let change = async |tx: Transaction| {
+            let old = Vec::from_iter(tx.get_all(keys.clone()).await?.into_iter().map(Option::unwrap_or_default));
+            let (mut managed, mut document) = (Managed::decode(old[0].clone())?, old[1].clone());
+            let outcome = edit(&mut managed, &mut document)?;
+            for ((key, old), new) in keys.iter().zip(old).zip([managed.encode_to_vec().into(), document]) {
+                match new {
+                    new if new == old => {}
+                    new if new.is_empty() => tx.delete(key.clone()),
+                    new => tx.put_bytes(key.clone(), new),
+                }
+            }
+            Ok::<_, Error>(outcome)
+        };
+        let outcome = self.store()?.transact(Database::registry_key(), change).await;
+        self.load(Duration::MAX).await.and(outcome)
+    }
+
+    /// A resource's document, which is empty if there is none.
+    pub async fn document(&self, name: &str) -> Result<Bytes> {
+        let rows = self.store()?.read(async |view| view.get_all(vec![Database::document_key(name)]).await).await?;
+        Ok(rows.into_iter().flatten().next().unwrap_or_default())
+    }
+
+    /// What signs the tokens. Its secret is made when it is first needed. A secondary or a full disk cannot store one,
+    /// and then this process has one of its own.
+    pub async fn issuer(&self) -> Arc<Issuer> {
+        if !self.tenant().issuers.is_stored()
+            && let Ok(store) = self.store()
+        {
+            let (key, secret) = (Database::secret_key(), Bytes::from(Issuer::generate()));
+            let make = async |tx: Transaction| {
+                if tx.get_all(vec![key.clone()]).await?[0].is_none() {
+                    tx.put_bytes(key.clone(), secret.clone());
+                }
+                Ok::<_, Error>(())
+            };
+            if self.leading().is_some_and(|(site, _)| site.is_primary()) {
+                store.transact(key.clone(), make).await.ok();
+            }
+            self.load(Duration::MAX).await.ok();
+        }
+        self.tenant().issuers.current()
     }
 }

@@ -23,6 +23,8 @@ pub struct Service {
     /// Whether a request with an `Authorization` header must name its version.
     pub needs_version: bool,
     pub sas_scope: fn(&Request, &Resource, Version) -> Result<SasScope>,
+    /// Whether the items of this parent have ACLs, which can allow what no role does.
+    pub has_acls: fn(&Account, &str) -> bool,
     pub inspector: Inspector,
     /// Headers of features that are not built, with the feature's name. A request that has one is refused.
     pub refused_headers: &'static [(&'static str, &'static str)],

@@ -14,6 +14,12 @@ impl Endpoint {
         self.leading_site(&settings.name).get(settings).await
     }
 
+    /// The account as it is, for reading. One that has never been used stays so.
+    pub async fn current(&self, settings: &Arc<AccountSettings>) -> Result<Arc<Account>> {
+        let residents = self.leading_site(&settings.name);
+        Ok(residents.find(settings).await?.unwrap_or_else(|| residents.unused(settings)))
+    }
+
     pub async fn states(&self, settings: &Arc<AccountSettings>) -> Result<States> {
         match self.leading_site(&settings.name).find(settings).await? {
             Some(account) => Ok(account.store.states().await?),

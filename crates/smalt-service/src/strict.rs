@@ -18,6 +18,8 @@ pub struct Strict {
     pub slow_deletes: bool,
     pub pending_copies: bool,
     pub late_policies: bool,
+    /// A role that the management API assigns takes a while to apply.
+    pub late_roles: bool,
     pub unordered_messages: bool,
 }
 

@@ -82,9 +82,17 @@ impl Database {
     }
 }
 
+/// The keys of the registry's rows. What is in them is the caller's.
 impl Database {
-    /// The record of the accounts that were added while a server ran. What is in it is the caller's.
-    pub fn added_accounts_key() -> Key {
-        layout::added_accounts()
+    pub fn registry_key() -> Key {
+        layout::registry()
+    }
+
+    pub fn document_key(name: &str) -> Key {
+        layout::documents().text(name)
+    }
+
+    pub fn secret_key() -> Key {
+        layout::secret()
     }
 }

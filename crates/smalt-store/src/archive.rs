@@ -53,14 +53,16 @@ pub fn write(snapshots: Vec<(&'static str, Snapshot)>) -> impl Stream<Item = Res
     };
     // Data that has not been migrated yet is migrated when it is loaded.
     let format = snapshots.iter().map(|(_, snapshot)| snapshot.now.keys.format()).min().unwrap_or(FORMAT);
+    let secret = crate::layout::secret();
     try_stream! {
         yield format!("{OPENING}{format}\n").into();
         for (service, snapshot) in snapshots {
             yield frame(b'N', service.as_bytes());
             let mut next = Some(Key::default());
             while let Some(start) = next {
-                let batch;
+                let mut batch;
                 (batch, next) = snapshot.then.batch_from(&start).await?;
+                batch.changes.retain(|change| change.key[..] != secret[..]);
                 yield frame(b'R', &batch.encode_to_vec());
                 for (row, content) in extents(&batch)? {
                     for piece in Piece::all_of(content) {

@@ -41,9 +41,19 @@ pub(crate) fn account_names() -> Key {
     own(b'n')
 }
 
-/// What is known of the accounts that were added while a server ran.
-pub(crate) fn added_accounts() -> Key {
+/// What was set up while a server ran: accounts, resource groups, roles and their assignments.
+pub(crate) fn registry() -> Key {
     own(b'd')
+}
+
+/// It is followed by the name of a resource, and holds what the management API keeps of it and only shows.
+pub(crate) fn documents() -> Key {
+    own(b'm')
+}
+
+/// What signs the installation's tokens. No backup has it, so a backup gives no way into the server that it was taken from.
+pub(crate) fn secret() -> Key {
+    own(b'k')
 }
 
 pub(crate) fn jobs() -> Key {

@@ -28,6 +28,7 @@ pub static SERVICE: Service = Service {
     omitted_account: |_, _| None,
     needs_version: false,
     sas_scope: sas::scope,
+    has_acls: |_, _| false,
     inspector: entity::INSPECTOR,
     refused_headers: &[],
     jobs: &[],

@@ -20,6 +20,7 @@ const TABLES: &str = "Tables";
 
 pub(crate) async fn create(call: &Call) -> Result<Response> {
     let name = payload::table_name(&payload::read(call).await?)?;
+    call.principal.clone().authorize(smalt_auth::Action::CreateTable, &name, false)?;
     path::check_table_name(&name)?;
     let renderer = Renderer::new(call, TABLES)?;
     call.account.create_parent(&call.account.new_parent(&name)).await?;

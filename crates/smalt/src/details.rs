@@ -2,6 +2,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::Serialize;
+use smalt_admin::LocalAuthority;
 
 use crate::server::Instance;
 
@@ -31,12 +32,12 @@ impl Details {
             .unwrap_or_default();
         Self {
             account: account.name.clone(),
-            key: account.key_text.clone(),
+            key: account.key_text().into(),
             connection_string: account.connection_string(&origins),
             endpoints: origins.iter().map(endpoint).collect(),
             admin_url,
             admin_token,
-            authority: server.tls.as_ref().and_then(|tls| tls.authority.clone()),
+            authority: server.tls.required_authority().and_then(|local| local.certificate().ok()),
         }
     }
 

@@ -43,6 +43,12 @@ fn own_folder() -> io::Result<PathBuf> {
     fs::create_dir_all(&folder).map(|()| folder)
 }
 
+/// A file in that folder with this text, which outlasts the process. The same text always has the same file.
+pub(crate) fn keep_privately(text: &str, extension: &str) -> io::Result<PathBuf> {
+    let file = own_folder()?.join(format!("{}.{extension}", hex::encode(&Sha256::digest(text)[..12])));
+    crate::secret::read_or_make(&file, || Ok(text.into())).map(|_| file)
+}
+
 /// What the names of the files of servers that were started here begin with.
 fn prefix() -> io::Result<String> {
     Ok(hex::encode(&Sha256::digest(std::env::current_dir()?.as_os_str().as_encoded_bytes())[..12]))

@@ -1,5 +1,8 @@
 //! What the program says when it starts and stops.
 
+use std::collections::BTreeSet;
+
+use smalt_admin::{LocalAuthority, TRUST_VARIABLES};
 use smalt_azurite::Program;
 use smalt_service::DEVELOPMENT_KEY;
 
@@ -23,8 +26,22 @@ pub(crate) async fn warn(options: &Options, server: &Instance) {
     if options.oauth == Some(OAuth::Basic) {
         tracing::warn!("--oauth basic checks no signature, so it is no protection: anyone can write such a token");
     }
-    if options.oauth.is_some() && server.tls.is_none() {
-        tracing::warn!("bearer tokens are refused over HTTP, as in Azure; add --tls");
+    if let Some(refused) =
+        server.tls.local.as_ref().map(|local| local.refused_names()).filter(|names| !names.is_empty())
+    {
+        tracing::warn!(
+            "the local authority was made without {}, so clients will refuse HTTPS there; to make one with these names, stop \
+             this server and run `smalt authority --replace` with its --location, --config, --host and --host-name",
+            refused.join(", ")
+        );
+    }
+    let scopes =
+        server.accounts.tenant().directory.declared_assignments().iter().filter_map(|assignment| assignment.scope());
+    let unknown = BTreeSet::from_iter(
+        scopes.map(|scope| scope.account).filter(|name| !name.is_empty() && server.accounts.get(name).is_none()),
+    );
+    for name in unknown {
+        tracing::warn!("the configuration assigns a role on the account {name:?}, and no account has that name yet");
     }
     if let Some(folder) = options.location().filter(|folder| smalt_azurite::is_workspace(folder))
         && server.is_empty().await
@@ -45,10 +62,10 @@ pub(crate) fn started(options: &Options, server: &Instance) -> Vec<String> {
         None => own(options, server),
     };
     lines.extend(seed(options, server));
-    if let Some(authority) = server.tls.as_ref().and_then(|tls| tls.authority.as_ref()) {
-        let file = format!("'{}'", authority.display().to_string().replace('\'', r"'\''"));
+    if let Some(Ok(bundle)) = server.tls.required_authority().map(LocalAuthority::bundle) {
+        let file = format!("'{}'", bundle.display().to_string().replace('\'', r"'\''"));
         lines.push("To make clients trust this server:".into());
-        lines.push(format!("  export SSL_CERT_FILE={file} REQUESTS_CA_BUNDLE={file} NODE_EXTRA_CA_CERTS={file}"));
+        lines.push(format!("  export {}", TRUST_VARIABLES.map(|name| format!("{name}={file}")).join(" ")));
     }
     lines
 }
@@ -66,7 +83,7 @@ fn own(options: &Options, server: &Instance) -> Vec<String> {
     lines.extend(admin_lines(options, server));
     // Any other key is a secret.
     if let Some(account) =
-        server.accounts.get(DEVELOPMENT_ACCOUNT).filter(|account| account.key_text == DEVELOPMENT_KEY)
+        server.accounts.get(DEVELOPMENT_ACCOUNT).filter(|account| account.key_text() == DEVELOPMENT_KEY)
     {
         lines.extend(["Connection string:".into(), format!("  {}", account.connection_string(&server.origins()))]);
     }

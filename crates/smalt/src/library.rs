@@ -192,10 +192,15 @@ impl Server {
         })
     }
 
-    /// The variables that `smalt env` prints, for a program that the test starts.
-    pub fn environment(&self) -> BTreeMap<String, String> {
-        let account = self.admin.iter().find_map(|admin| admin.context.accounts.find(None));
-        account.map(|account| smalt_admin::environment(&account, &self.origins, self.authority())).unwrap_or_default()
+    /// The variables that `smalt env` prints, for a program that the test starts. With them it signs in as an identity that
+    /// has Owner and every data role.
+    pub fn environment(&self) -> Result<BTreeMap<String, String>, Error> {
+        self.environment_of(smalt_auth::rbac::OWNER)
+    }
+
+    /// Likewise, for an identity that the configuration declares.
+    pub fn environment_of(&self, identity: &str) -> Result<BTreeMap<String, String>, Error> {
+        self.run(async |admin| Ok(admin.environment((None, Some(identity)), &self.origins, self.admin_url()).await?))
     }
 
     /// The caller's thread may be one of another runtime's, which must not block on this one.

@@ -1,15 +1,14 @@
-//! The routes under `/accounts`, and `/environment`.
+//! The routes under `/accounts`.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smalt_service::AccountSettings;
 
-use super::checkpoints::{Changed, WhichAccount};
+use super::checkpoints::Changed;
 use crate::refusal::Answer;
-use crate::route::{Host, Json, Query};
+use crate::route::{Host, Json};
 use crate::{Admin, NewAccount};
 
 #[derive(Serialize, JsonSchema)]
@@ -37,7 +36,7 @@ pub(super) struct Removal {
 }
 
 fn describe(account: &AccountSettings, origins: &[(&str, String)]) -> Account {
-    let (name, key) = (account.name.clone(), account.key_text.clone());
+    let (name, key) = (account.name.clone(), account.key_text().to_owned());
     Account { name, key, connection_string: account.connection_string(origins), added: account.is_added }
 }
 
@@ -56,12 +55,4 @@ pub(super) async fn add(
 
 pub(super) async fn remove(admin: Arc<Admin>, Json(Removal { name, confirm }): Json<Removal>) -> Answer<Json<Changed>> {
     Ok(Json(Changed { accounts: admin.remove_account(&name, confirm).await? }))
-}
-
-pub(super) async fn environment(
-    admin: Arc<Admin>,
-    (Host(host), Query(which)): (Host, Query<WhichAccount>),
-) -> Answer<Json<BTreeMap<String, String>>> {
-    let account = admin.account(which.account.as_deref()).await?;
-    Ok(Json(crate::environment(&account, &admin.origins(&host), admin.authority.as_deref())))
 }

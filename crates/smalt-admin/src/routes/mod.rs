@@ -6,6 +6,7 @@ mod clock;
 mod data;
 mod faults;
 mod geo;
+mod identities;
 mod metrics;
 mod overview;
 mod requests;
@@ -29,6 +30,7 @@ static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| vec![
     Route::new("GET /accounts", accounts::list, "The accounts, with their keys"),
     Route::new("POST /accounts", accounts::add, "Add an account, which is stored with the data"),
     Route::new("POST /accounts/remove", accounts::remove, "Remove an account that was added, with its data"),
+    Route::new("GET /authority", identities::authority, "The certificate of the local authority"),
     Route::new("GET /backup", data::backup, "A consistent copy of all data"),
     Route::new("GET /checkpoints", checkpoints::list, "The checkpoints of an account, or of all"),
     Route::new("POST /checkpoints", checkpoints::save, "Save a checkpoint, in place of any of its name"),
@@ -36,7 +38,7 @@ static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| vec![
     Route::new("POST /checkpoints/restore", checkpoints::restore, "Return to a checkpoint"),
     Route::new("GET /clock", clock::show, "Storage time"),
     Route::new("POST /clock/advance", clock::advance, "Move storage time on; needs --movable-clock"),
-    Route::new("GET /environment", accounts::environment, "The variables by which a program finds an account, or the first"),
+    Route::new("GET /environment", identities::environment, "The variables by which a program finds an account and signs in as an identity"),
     Route::new("GET /faults", faults::list, "The fault rules and their hits"),
     Route::new("POST /faults", faults::add, "Add a fault rule"),
     Route::new("DELETE /faults", faults::clear, "Remove all fault rules, and give them"),
@@ -48,12 +50,14 @@ static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| vec![
     Route::new("POST /geo/rejoin", geo::rejoin, "Make a fenced or diverged copy the secondary again"),
     Route::new("POST /geo/resume", geo::resume, "End a pause"),
     Route::new("POST /geo/wait", geo::wait, "Wait until the secondary has every write acknowledged so far"),
+    Route::new("GET /identities", identities::list, "The identities, with their ids and their roles"),
     Route::new("GET /metrics", metrics::scrape, "Metrics for Prometheus"),
     Route::new("GET /openapi.json", describe, "This description"),
     Route::new("GET /overview", overview::show, "The server, its accounts and its last two minutes"),
     Route::new("GET /requests", requests::list, "The newest requests that match, oldest first"),
     Route::new("POST /reset", checkpoints::reset, "Return to the declared state with its fixtures, and clear the fault rules"),
     Route::new("POST /sas", sas::make, "Make a shared access signature, for the account or for one resource"),
+    Route::new("POST /tokens", identities::token, "Make a bearer token for an identity"),
     Route::new("GET /verify", data::verify, "Check all data; each line tells of progress or of a fault"),
 ]);
 

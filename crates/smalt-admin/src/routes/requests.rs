@@ -54,7 +54,7 @@ fn filter<'a>(admin: &Admin, asked: &'a Filter) -> Answer<impl Fn(&Exchange) -> 
     let operations =
         admin.endpoints.iter().flat_map(|endpoint| endpoint.service().operations).map(|operation| operation.name);
     if let Some(name) = &operation
-        && !operations.chain(["Preflight Request"]).any(|known| plain(known) == *name)
+        && !operations.chain(["Preflight Request", "Identity", "Management"]).any(|known| plain(known) == *name)
     {
         return Err(refusal(format!(
             "there is no operation `{name}`; the names are those of Microsoft's reference, such as Put Blob"

@@ -3,6 +3,8 @@
 use std::fmt;
 
 use prost::{Enumeration, Message};
+use smalt_auth::Action;
+use smalt_auth::rbac::Grants;
 use smalt_protocol::{Code, Error, Result};
 
 pub(crate) const READ: u32 = 4;
@@ -63,19 +65,52 @@ pub(crate) struct AclUser<'a> {
     pub(crate) is_checked: bool,
     /// Whether it must own a path to change its ACL.
     must_own: bool,
+    /// Whether it may give a path to another owner, or to a group that it is not in.
+    pub(crate) may_give_away: bool,
+    /// The bits that a role grants, and that no ACL then needs to.
+    by_role: u32,
+    /// Why no role allows the request, for a refusal to say.
+    lacking_role: &'a str,
 }
 
 impl<'a> AclUser<'a> {
-    pub(crate) const SUPERUSER: Self = Self { id: SUPERUSER, groups: &[], is_checked: false, must_own: false };
+    pub(crate) const SUPERUSER: Self = Self {
+        id: SUPERUSER,
+        groups: &[],
+        is_checked: false,
+        must_own: false,
+        may_give_away: true,
+        by_role: 0,
+        lacking_role: "",
+    };
 
     /// A user whose every access is checked against the ACLs.
     pub(crate) fn checked(id: &'a str, groups: &'a [String]) -> Self {
-        Self { id, groups, is_checked: true, must_own: true }
+        Self { id, groups, is_checked: true, must_own: true, may_give_away: false, ..Self::SUPERUSER }
+    }
+
+    /// A user whom the ACLs bind only where the roles do not allow the request.
+    pub(crate) fn with_roles(id: &'a str, groups: &'a [String], roles: &'a Grants) -> Self {
+        let bits = |action, bits| if roles.allow(action) { bits } else { 0 };
+        Self {
+            id,
+            groups,
+            is_checked: roles.left_to_acls().is_some(),
+            must_own: !roles.allow(Action::ChangePermissions),
+            may_give_away: roles.allow(Action::ChangeOwner),
+            by_role: bits(Action::ReadBlob, READ),
+            lacking_role: roles.left_to_acls().unwrap_or_default(),
+        }
+    }
+
+    /// For Check Access, where a role that writes stands for the other two bits.
+    pub(crate) fn writing_by_role(self) -> Self {
+        Self { by_role: self.by_role | WRITE | EXECUTE, ..self }
     }
 
     /// A user for whom the signer of a SAS vouches (`saoid`). ACLs are not checked, but ownership is.
     pub(crate) fn preauthorized(id: &'a str) -> Self {
-        Self { is_checked: false, ..Self::checked(id, &[]) }
+        Self { is_checked: false, may_give_away: true, ..Self::checked(id, &[]) }
     }
 
     /// The superuser, under the name that is to own what it creates.
@@ -97,7 +132,8 @@ impl<'a> AclUser<'a> {
     }
 
     pub(crate) fn refusal(self, lacks: impl fmt::Display) -> Error {
-        Code::AuthorizationPermissionMismatch.because(format_args!("The user {} {lacks}.", self.id))
+        Code::AuthorizationPermissionMismatch
+            .because(format!("The user {} {lacks}. {}", self.id, self.lacking_role).trim_end())
     }
 }
 
@@ -283,7 +319,7 @@ impl AccessControl {
     /// The owner goes by its own entry, a named user by that one, and anyone else by any of their groups or as other.
     pub(crate) fn grants(&self, caller: AclUser, needed: u32) -> bool {
         let mask = self.bits(false, AclEntryType::Mask).unwrap_or(7);
-        let has = |bits: u32| bits & needed == needed;
+        let has = |bits: u32| (bits | caller.by_role) & needed == needed;
         let of = |entry_type| self.entries.iter().filter(move |ace| !ace.is_default && ace.entry_type() == entry_type);
         if caller.is(&self.owner) {
             return self.bits(false, AclEntryType::User).is_some_and(has);

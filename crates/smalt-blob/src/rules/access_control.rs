@@ -33,12 +33,12 @@ impl AccessControlChange {
     /// Only the superuser gives a path away. Its owner may give it to one of their own groups.
     pub(super) fn apply(&self, writer: &BlobWriter, node: &mut PathProperties) -> Result<()> {
         let (caller, path, access) = (writer.tree_position()?.caller, writer.tree_position()?.path, &mut node.access);
-        if self.mode.is_some() || self.acl.is_some() || (caller.is_checked && self.group.is_some()) {
+        if self.mode.is_some() || self.acl.is_some() || (!caller.may_give_away && self.group.is_some()) {
             access.require_owner(caller, path)?;
         }
         let is_given_away = self.owner.as_ref().is_some_and(|owner| *owner != access.owner)
             || self.group.as_ref().is_some_and(|group| *group != access.group && !caller.is_in(group));
-        if caller.is_checked && is_given_away {
+        if !caller.may_give_away && is_given_away {
             return Err(caller.refusal("is not the superuser, and is not in that group"));
         }
         if let Some(owner) = &self.owner {

@@ -35,7 +35,7 @@ pub(super) async fn open_range(call: &Call, range: Option<Range<u64>>) -> Result
 
 /// For Copy File, which reads a file of its own account with the key or the token of the request.
 pub(super) async fn open_whole(call: &Call) -> Result<Source<'_>> {
-    let inherits = matches!(call.principal, Principal::Owner | Principal::User(_))
+    let inherits = matches!(call.principal, Principal::Owner | Principal::User(..))
         && request_for(call)?.parameter("sig").is_none();
     open(call, if inherits { Credentials::Inherited } else { Credentials::Own }, None).await
 }

@@ -129,7 +129,7 @@ impl Line {
     pub(crate) fn ran(&mut self, call: &Call) {
         self.version = Some(call.version);
         self.server_time = Some(self.account.env().clock.monotonic().saturating_sub(call.deadline.last_moved()));
-        if let Principal::User(user) = &call.principal {
+        if let Principal::User(user, _) = &call.principal {
             self.user = Some(user.clone());
         }
     }

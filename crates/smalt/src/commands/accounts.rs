@@ -1,4 +1,4 @@
-//! The commands on a running server's accounts: `status`, `reset`, `checkpoint` and `account`.
+//! The commands on a running server's accounts: `status`, `reset`, `checkpoint`, `account` and `identities`.
 
 use std::io::{self, IsTerminal};
 
@@ -11,7 +11,7 @@ use crate::config::{AccountControl, CheckpointControl};
 use crate::error::Failure;
 use crate::remote::{document, read};
 
-pub(super) fn account_query(account: Option<&str>) -> String {
+fn account_query(account: Option<&str>) -> String {
     form_urlencoded::Serializer::new(String::new()).extend_pairs(account.map(|name| ("account", name))).finish()
 }
 
@@ -83,6 +83,7 @@ impl Controller {
                     blob_soft_delete_days: *blob_soft_delete_days,
                     container_soft_delete_days: *container_soft_delete_days,
                     share_soft_delete_days: *share_soft_delete_days,
+                    ..NewAccount::default()
                 };
                 self.show(("POST", "/accounts", json!(asked)), |answer| {
                     Ok(vec![text(&answer["connectionString"]).into()])
@@ -104,6 +105,17 @@ impl Controller {
                 self.change("/accounts/remove", json!({ "name": name }), *yes, "Removed").await
             }
         }
+    }
+
+    pub(super) async fn identities(&self) -> Result<(), Failure> {
+        let lines = |identity: &Value| {
+            let [name, client, object] = ["name", "clientId", "objectId"].map(|field| text(&identity[field]));
+            let roles =
+                each(&identity["roles"]).map(|role| format!("  {} on {}", text(&role["role"]), text(&role["scope"])));
+            Vec::from_iter([format!("{name}  client id {client}  object id {object}")].into_iter().chain(roles))
+        };
+        self.show(("GET", "/identities", json!({})), |answer| Ok(each(&answer["identities"]).flat_map(lines).collect()))
+            .await
     }
 
     /// Fails if the server is not healthy. It shows no key.

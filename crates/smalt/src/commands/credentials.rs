@@ -117,7 +117,15 @@ pub(crate) async fn sas(options: &Options, url: Option<&AdminUrl>, flags: &SasFl
     Ok(format!("{origin}/{name}/{}?{sas}", utf8_percent_encode(&path, ESCAPED)))
 }
 
-pub(crate) fn token(options: &Options, flags: &TokenFlags) -> Result<String, Failure> {
+pub(crate) async fn token(options: &Options, url: Option<&AdminUrl>, flags: &TokenFlags) -> Result<String, Failure> {
+    if flags.identity.is_some() {
+        let (server, asked) = (
+            Connection::open(options, url, GRACE).await?,
+            json!({ "identity": flags.identity, "resource": flags.resource }),
+        );
+        return remote::read(server.ask("POST", "/tokens", asked).await?["token"].take());
+    }
     let account = account(options, flags.account.as_deref())?;
-    Ok(bearer::mint(&account.keys, &flags.user, &flags.group, Env::system().clock.real(), flags.lifetime))
+    let user = account.keys.tenant.directory.identity(&flags.user).map_or(&flags.user, |identity| &identity.object_id);
+    Ok(bearer::mint(&account.keys, user, &flags.group, Env::system().clock.real(), flags.lifetime))
 }

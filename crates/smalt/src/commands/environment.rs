@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde_json::json;
+use smalt_admin::TRUST_VARIABLES;
 
-use super::accounts::account_query;
 use super::say::say;
 use crate::admin::is_announced;
-use crate::config::{Options, Remote, Shell};
+use crate::config::{Credential, Options, Remote, Shell, SignIn};
+use crate::discovery::keep_privately;
 use crate::error::Failure;
 use crate::remote::{Connection, read};
+use crate::tls::trust;
 
 /// How long a server may take to show that it is starting. The start itself may take any time.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -21,7 +23,7 @@ const SHOWING_TIME: Duration = Duration::from_millis(300);
 pub(super) async fn print(
     options: &Options,
     server: &Remote,
-    account: Option<&str>,
+    (account, sign_in): (Option<&str>, &SignIn),
     shell: Option<Shell>,
 ) -> Result<(), Failure> {
     if options.location.is_none() && is_announced(options) {
@@ -29,13 +31,42 @@ pub(super) async fn print(
         tokio::time::sleep(SHOWING_TIME).await;
     }
     let server = Connection::open(options, server.admin_url.as_ref(), PATIENCE).await?;
-    let answer = server.ask("GET", &format!("/environment?{}", account_query(account)), json!({})).await?;
+    let whose = [("account", account), ("identity", sign_in.identity.as_deref())];
+    let given = whose.into_iter().filter_map(|(name, value)| Some((name, value?)));
+    let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish();
+    let mut variables: BTreeMap<String, String> =
+        read(server.ask("GET", &format!("/environment?{query}"), json!({})).await?)?;
+    // The server's own file may be on another machine, may end with the server, and lacks what this shell trusts.
+    if variables.contains_key(TRUST_VARIABLES[0]) {
+        let own: String = read(server.ask("GET", "/authority", json!({})).await?["certificate"].take())?;
+        let file = keep_privately(&trust::bundle(&own), "pem")?;
+        variables.extend(TRUST_VARIABLES.map(|name| (name.to_owned(), file.display().to_string())));
+    }
+    choose_credential(&mut variables, sign_in.credential)?;
     let Some(shell) = shell else {
-        say(vec![format!("{answer:#}")]);
+        say(vec![format!("{:#}", json!(variables))]);
         return Ok(());
     };
-    let variables: BTreeMap<String, String> = read(answer)?;
     say(variables.iter().map(|(name, value)| assignment(shell, name, value)).collect::<Result<_, _>>()?);
+    Ok(())
+}
+
+/// The server gives the variables of a managed identity. Its secret serves the other credentials too.
+pub(super) fn choose_credential(
+    variables: &mut BTreeMap<String, String>,
+    credential: Credential,
+) -> Result<(), Failure> {
+    let secret = variables.get("IDENTITY_HEADER").cloned().unwrap_or_default();
+    let (class, name, value) = match credential {
+        Credential::Managed => return Ok(()),
+        Credential::Secret => ("EnvironmentCredential", "AZURE_CLIENT_SECRET", secret),
+        Credential::Federated => (
+            "WorkloadIdentityCredential",
+            "AZURE_FEDERATED_TOKEN_FILE",
+            keep_privately(&secret, "token")?.display().to_string(),
+        ),
+    };
+    variables.extend([("AZURE_TOKEN_CREDENTIALS".into(), class.into()), (name.into(), value)]);
     Ok(())
 }
 

@@ -7,7 +7,8 @@ use std::process::{Child, Command, ExitCode, ExitStatus};
 use serde_json::json;
 use smalt_store::Env;
 
-use crate::config::Options;
+use super::environment::choose_credential;
+use crate::config::{Options, SignIn};
 use crate::details::Details;
 use crate::error::Failure;
 use crate::greeting;
@@ -19,21 +20,29 @@ use crate::stop::unless_interrupted;
 const NOT_FOUND: u8 = 127;
 const NOT_RUNNABLE: u8 = 126;
 
-pub(super) async fn run(options: &Options, line: &[OsString]) -> Result<ExitCode, Failure> {
+pub(super) async fn run(options: &Options, line: &[OsString], sign_in: &SignIn) -> Result<ExitCode, Failure> {
     let mut server = unless_interrupted(Instance::start(options, Env::system())).await?;
     server.run_jobs();
     greeting::warn(options, &server).await;
     STDERR.say(Vec::from_iter(greeting::seed(options, &server)));
-    let outcome = run_beside(options, &server, line).await;
+    let outcome = run_beside(options, &server, line, sign_in).await;
     server.stop().await;
     outcome
 }
 
-async fn run_beside(options: &Options, server: &Instance, line: &[OsString]) -> Result<ExitCode, Failure> {
+async fn run_beside(
+    options: &Options,
+    server: &Instance,
+    line: &[OsString],
+    sign_in: &SignIn,
+) -> Result<ExitCode, Failure> {
     let details = Details::of(server);
-    let account = server.accounts.find(None).ok_or("there is no account")?;
+    let (_, admin) = server.admin.as_ref().ok_or("there is no admin API")?;
+    let mut variables =
+        admin.environment((None, sign_in.identity.as_deref()), &server.origins(), &details.admin_url).await?;
+    choose_credential(&mut variables, sign_in.credential)?;
     let mut command = Command::new(&line[0]);
-    command.args(&line[1..]).envs(smalt_admin::environment(&account, &server.origins(), details.authority.as_deref()));
+    command.args(&line[1..]).envs(variables);
     // With these, the `smalt` commands that it runs reach this server.
     command.envs([("SMALT_ADMIN_URL", &details.admin_url), ("SMALT_ADMIN_TOKEN", &details.admin_token)]);
     // The test helpers reset only a server that this names, and never one that a user's own variables point to.

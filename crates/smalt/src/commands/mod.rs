@@ -1,6 +1,7 @@
 //! The subcommands. `config/command.rs` has their flags.
 
 mod accounts;
+mod authority;
 mod backup;
 mod control;
 mod copy;
@@ -29,9 +30,9 @@ use crate::stop::unless_interrupted;
 
 pub(crate) async fn run(options: &Options, command: &Command) -> Result<ExitCode, Failure> {
     let outcome = match command {
-        Command::Exec { line } => return exec::run(options, line).await,
-        Command::Env { account, shell, server, output } => {
-            environment::print(options, server, account.as_deref(), (!output.json).then_some(*shell)).await
+        Command::Exec { line, sign_in } => return exec::run(options, line, sign_in).await,
+        Command::Env { account, shell, sign_in, server, output } => {
+            environment::print(options, server, (account.as_deref(), sign_in), (!output.json).then_some(*shell)).await
         }
         Command::Status { server, output } => controller(options, server, output).await?.status().await,
         Command::Reset { account, yes, server, output } => {
@@ -66,7 +67,11 @@ pub(crate) async fn run(options: &Options, command: &Command) -> Result<ExitCode
         Command::Sas { flags, server } => {
             credentials::sas(options, server.admin_url.as_ref(), flags).await.map(say_one)
         }
-        Command::Token(flags) => credentials::token(options, flags).map(say_one),
+        Command::Token { flags, server } => {
+            credentials::token(options, server.admin_url.as_ref(), flags).await.map(say_one)
+        }
+        Command::Identities { server, output } => controller(options, server, output).await?.identities().await,
+        Command::Authority { replace } => authority::run(options, *replace).await.map(say_one),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(*shell, &mut Options::grammar(None), "smalt", &mut script);

@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use serde::Deserialize;
 use smalt_fixtures::{CorsRule, Resource, Resources};
-use smalt_service::{AccountSettings, Features, Redundancy};
+use smalt_service::{AccountSettings, Choices, Redundancy};
 
 /// As clients read a key: with or without its padding.
 const LENIENT_BASE64: GeneralPurpose = GeneralPurpose::new(
@@ -40,10 +40,9 @@ impl TryFrom<Vec<String>> for Keys {
     }
 }
 
-#[derive(Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
 pub(super) enum Sku {
-    #[default]
     Standard,
     Premium,
 }
@@ -93,18 +92,17 @@ impl TryFrom<i64> for Days {
 #[serde(deny_unknown_fields)]
 pub(super) struct AccountOptions {
     pub(super) keys: Option<Keys>,
-    #[serde(default)]
-    pub(super) sku: Sku,
-    pub(super) redundancy: Option<RedundancyName>,
-    #[serde(default)]
-    pub(super) versioning: bool,
-    #[serde(default)]
-    pub(super) last_access_tracking: bool,
-    pub(super) blob_soft_delete_days: Option<Days>,
-    pub(super) container_soft_delete_days: Option<Days>,
-    pub(super) share_soft_delete_days: Option<Days>,
-    #[serde(default)]
-    pub(super) hierarchical_namespace: bool,
+    sku: Option<Sku>,
+    redundancy: Option<RedundancyName>,
+    versioning: Option<bool>,
+    last_access_tracking: Option<bool>,
+    blob_soft_delete_days: Option<Days>,
+    container_soft_delete_days: Option<Days>,
+    share_soft_delete_days: Option<Days>,
+    hierarchical_namespace: Option<bool>,
+    shared_key_access: Option<bool>,
+    public_access: Option<bool>,
+    resource_group: Option<String>,
     pub(super) metadata: Option<String>,
     pub(super) content: Option<String>,
     pub(super) metadata_standby: Option<String>,
@@ -132,17 +130,19 @@ impl AccountOptions {
         }
     }
 
-    pub(super) fn features(&self) -> Features {
-        Features {
+    pub(super) fn choices(&self) -> Choices {
+        Choices {
             hierarchical_namespace: self.hierarchical_namespace,
-            premium: self.sku == Sku::Premium,
-            redundancy: self.redundancy.map(|copies| copies.0).unwrap_or_default(),
+            premium: self.sku.map(|sku| sku == Sku::Premium),
+            redundancy: self.redundancy.map(|copies| copies.0.into()),
             versioning: self.versioning,
             last_access_tracking: self.last_access_tracking,
             blob_soft_delete_days: self.blob_soft_delete_days.map(|days| days.0),
             container_soft_delete_days: self.container_soft_delete_days.map(|days| days.0),
             share_soft_delete_days: self.share_soft_delete_days.map(|days| days.0),
-            ..Features::default()
+            shared_key_access: self.shared_key_access,
+            public_access: self.public_access,
+            resource_group: self.resource_group.as_ref().map(|name| name.trim().into()),
         }
     }
 }

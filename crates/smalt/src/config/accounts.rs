@@ -1,14 +1,13 @@
 //! The declared accounts: those of the configuration file and of `AZURITE_ACCOUNTS`.
 
 use base64::prelude::*;
-use smalt_auth::Tokens;
-use smalt_auth::entra::{KeySet, TenantId};
+
 use smalt_cluster::{EngineUrls, Layout};
 use smalt_fixtures::Resources;
 use smalt_service::{Accounts, CommonSettings, DEVELOPMENT_KEY};
 
+use super::Options;
 use super::account_options::{AccountName, AccountOptions, Keys};
-use super::{OAuth, Options, read_text};
 use crate::error::Failure;
 
 /// The account that Microsoft publishes for development.
@@ -33,35 +32,10 @@ impl Options {
         Ok(())
     }
 
-    /// Which tokens the accounts take, and of which tenant.
-    fn tokens(&self) -> Result<(Tokens, Option<TenantId>), Failure> {
-        // A command checks no token, and may have the server's file without the server's flags.
-        let tokens = match (self.oauth, self.jwks.as_ref().filter(|_| self.is_server())) {
-            (None, _) => Tokens::Refused,
-            (Some(OAuth::Basic), _) => Tokens::Unsigned,
-            (Some(OAuth::Verify), None) => Tokens::Signed(KeySet::default()),
-            (Some(OAuth::Verify), Some(file)) => {
-                let keys = KeySet::parse(&read_text(file)?)
-                    .map_err(|error| Failure::file(file, format_args!("it is not a JSON Web Key Set: {error}")))?;
-                let tenant_id = self.tenant_id.ok_or(
-                    "--jwks needs --tenant-id GUID, the tid of your users' tokens: Microsoft Entra signs for all \
-                     tenants with the same keys, so anyone's token would be accepted",
-                )?;
-                if !keys.signs_for(tenant_id) {
-                    return Err(Failure::file(file, format_args!("it has no key for the tenant {tenant_id}")));
-                }
-                return Ok((Tokens::Signed(keys), Some(tenant_id)));
-            }
-        };
-        Ok((tokens, self.tenant_id))
-    }
-
     /// The configured accounts, or the development account if there are none. Only a server needs a true `seed`.
     pub(crate) fn accounts(&self, seed: u32) -> Result<Accounts, Failure> {
-        let (tokens, tenant_id) = self.tokens()?;
-        let accounts = Accounts::new(CommonSettings {
-            tokens: tokens.into(),
-            tenant_id,
+        let mut accounts = Accounts::new(CommonSettings {
+            tenant: self.tenant()?.into(),
             copy_hosts: self.allow_copy_from.iter().map(|host| host.trim().to_owned()).collect(),
             path_style_only: self.disable_product_style_url == Some(true),
             strict: self.strict(seed),
@@ -75,14 +49,12 @@ impl Options {
         for (AccountName(name), options) in
             self.accounts.iter().chain(default.into_iter().filter(|_| self.accounts.is_empty()))
         {
-            let mut features = options.features();
-            features.hierarchical_namespace |= name == DEVELOPMENT_ACCOUNT && self.hierarchical_namespace == Some(true);
-            if features.hierarchical_namespace && features.versioning {
-                return Err(format!(
-                    "as in Azure, the account {name} cannot have both versioning and a hierarchical namespace"
-                )
-                .into());
+            let mut choices = options.choices();
+            if name == DEVELOPMENT_ACCOUNT && self.hierarchical_namespace == Some(true) {
+                choices.hierarchical_namespace = Some(true);
             }
+            let group = choices.resource_group.as_deref().map_or(Ok(()), smalt_service::check_group_name);
+            choices.check().and(group).map_err(|problem| format!("the account {name}: {problem}"))?;
             let keys = match &options.keys {
                 Some(Keys(keys)) => keys.clone(),
                 None if name == DEVELOPMENT_ACCOUNT => vec![development_key()],
@@ -92,7 +64,7 @@ impl Options {
                     );
                 }
             };
-            accounts.declare(accounts.common().account(name, &keys, features));
+            accounts.declare(name, keys, choices);
         }
         Ok(accounts)
     }

@@ -8,7 +8,7 @@ use clap::{Args, Subcommand, ValueEnum};
 use serde::Serialize;
 
 use super::data_commands::{AccountControl, CheckpointControl, DataCommand, Shell};
-use super::shared_flags::{Output, Remote};
+use super::shared_flags::{Output, Remote, SignIn};
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
@@ -18,6 +18,8 @@ pub(crate) enum Command {
         /// The command and its arguments, after --
         #[arg(required = true, last = true, value_name = "COMMAND")]
         line: Vec<OsString>,
+        #[command(flatten)]
+        sign_in: SignIn,
     },
     /// Print the variables by which programs find the running server. It waits for one that is starting
     #[command(after_help = "Example:\n  smalt --in-memory &\n  eval \"$(smalt env)\"")]
@@ -28,6 +30,8 @@ pub(crate) enum Command {
         /// Whose syntax to print
         #[arg(long, ignore_case = true, default_value = "sh")]
         shell: Shell,
+        #[command(flatten)]
+        sign_in: SignIn,
         #[command(flatten)]
         server: Remote,
         #[command(flatten)]
@@ -95,8 +99,26 @@ pub(crate) enum Command {
         #[command(flatten)]
         server: Remote,
     },
-    /// Print a bearer token that a server with the same accounts accepts under --oauth
-    Token(TokenFlags),
+    /// Print a bearer token: an identity's, from the running server, or else one that is accepted under --oauth
+    Token {
+        #[command(flatten)]
+        flags: TokenFlags,
+        #[command(flatten)]
+        server: Remote,
+    },
+    /// Show the running server's identities, with their ids and their roles
+    Identities {
+        #[command(flatten)]
+        server: Remote,
+        #[command(flatten)]
+        output: Output,
+    },
+    /// Print the path of the local authority's certificate in --location, having made it if there is none
+    Authority {
+        /// Make a new one, for the names that these settings give. Clients must then be told to trust it
+        #[arg(long)]
+        replace: bool,
+    },
     /// Copy the data of a stopped Azurite into --location
     ImportAzurite {
         /// Azurite's folder, which is only read
@@ -220,6 +242,12 @@ pub(crate) struct SasFlags {
 
 #[derive(Args)]
 pub(crate) struct TokenFlags {
+    /// Ask the running server for a token of this identity, such as owner
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["account", "user", "group", "lifetime"])]
+    pub(crate) identity: Option<String>,
+    /// What that token is for [default: https://storage.azure.com]
+    #[arg(long, value_name = "URL", requires = "identity")]
+    pub(crate) resource: Option<String>,
     /// Which account [default: the first]
     #[arg(long, value_name = "NAME")]
     pub(crate) account: Option<String>,

@@ -30,7 +30,7 @@ fn at_home(path: &Path) -> PathBuf {
     path.strip_prefix("~").ok().zip(std::env::home_dir()).map_or_else(|| path.into(), |(rest, home)| home.join(rest))
 }
 
-fn mistake(file: &Path, text: &str, span: Range<usize>, problem: &str) -> Failure {
+pub(super) fn mistake(file: &Path, text: &str, span: Range<usize>, problem: &str) -> Failure {
     let line = text.bytes().take(span.start).filter(|&byte| byte == b'\n').count() + 1;
     Failure::file(file, format_args!("line {line}: {problem}"))
 }
@@ -73,6 +73,10 @@ impl Options {
         for name in ["connection-string", "sas"] {
             command = command.mut_subcommand(name, |printing| printing.args(&addresses));
         }
+        let names =
+            command.get_arguments().filter(|flag| ["host", "host_name", "tls"].contains(&flag.get_id().as_str()));
+        let names = Vec::from_iter(names.map(|flag| flag.clone().global(true)));
+        command = command.mut_subcommand("authority", |authority| authority.args(&names));
         let own = Vec::from_iter(
             command.get_arguments().filter(|flag| !flag.is_global_set()).map(|flag| flag.clone().global(true)),
         );

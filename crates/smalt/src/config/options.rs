@@ -17,6 +17,7 @@ use toml::Spanned;
 use super::account_options::{AccountName, AccountOptions};
 use super::command::Command;
 use super::host_name::{self, HostName};
+use super::identity_options::{IdentityOptions, RoleOptions};
 use super::listener::Listener;
 use super::values::{self, AdminUrl, Lag, LogFormat, OAuth, Strictness, port, size};
 use crate::services::{self, SERVICES};
@@ -25,7 +26,8 @@ const EXAMPLES: &str = "Examples:
   smalt                                   Serve devstoreaccount1, with its data in ./smalt-data
   smalt --in-memory --strict              Forget all on exit, and be as awkward as Azure may be
   smalt --geo-lag 3s                      Keep a secondary that is 3 seconds behind
-  smalt --config smalt.toml --tls         Serve your own accounts over HTTPS
+  smalt --config smalt.toml               Serve your own accounts and identities
+  eval \"$(smalt env --identity uploader)\"  Let a program sign in without keys
   smalt exec --fixtures fixtures -- pytest  Run a command against a server of its own
   smalt fault add --error ServerBusy --times 3
   smalt requests --status failed          Show what was refused, and why";
@@ -210,11 +212,11 @@ pub struct Options {
     /// The token that guards the admin API [default: one that is made here and kept with the data]
     #[arg(long, global = true, value_name = "TOKEN", help_heading = SECURITY)]
     pub(crate) admin_token: Option<Secret>,
-    /// Serve HTTPS, with a certificate from an authority that is made here and kept with the data
+    /// Serve only HTTPS, with a certificate from an authority that is made here and kept with the data
     #[arg(long, value_name = "BOOL", help_heading = SECURITY)]
     pub(crate) tls: Option<bool>,
 
-    /// Serve HTTPS with this certificate: PEM with --key, or PFX with --pwd
+    /// Serve only HTTPS, with this certificate: PEM with --key, or PFX with --pwd
     #[arg(long, value_name = "FILE", help_heading = SECURITY)]
     pub(crate) cert: Option<PathBuf>,
 
@@ -226,7 +228,7 @@ pub struct Options {
     #[arg(long, value_name = "PASSWORD", help_heading = SECURITY)]
     pub(crate) pwd: Option<String>,
 
-    /// Accept bearer tokens
+    /// Accept bearer tokens that are not from the server's own token endpoint
     #[arg(long, value_name = "LEVEL", ignore_case = true, help_heading = SECURITY)]
     pub(crate) oauth: Option<OAuth>,
 
@@ -266,6 +268,10 @@ pub struct Options {
 
     #[arg(skip)]
     pub(super) accounts: BTreeMap<AccountName, AccountOptions>,
+    #[arg(skip)]
+    pub(super) identities: BTreeMap<Spanned<String>, IdentityOptions>,
+    #[arg(skip)]
+    pub(super) roles: BTreeMap<Spanned<String>, RoleOptions>,
     #[arg(skip)]
     pub(super) strictness: Strictness,
     #[arg(skip)]

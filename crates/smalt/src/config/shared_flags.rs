@@ -1,6 +1,6 @@
 //! The flags that many subcommands have.
 
-use clap::Args;
+use clap::{Args, ValueEnum};
 
 use super::AdminUrl;
 
@@ -16,4 +16,25 @@ pub(crate) struct Output {
     /// Print the admin API's JSON
     #[arg(long, global = true)]
     pub(crate) json: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct SignIn {
+    /// Whom programs sign in as [default: owner, which has Owner and every data role]
+    #[arg(long, value_name = "NAME")]
+    pub(crate) identity: Option<String>,
+    /// How they sign in
+    #[arg(long, value_name = "KIND", ignore_case = true, default_value = "managed")]
+    pub(crate) credential: Credential,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum Credential {
+    /// As a managed identity
+    Managed,
+    /// With a client secret
+    Secret,
+    /// With a federated token, as a workload identity in Kubernetes does
+    #[value(alias = "workload")]
+    Federated,
 }

@@ -22,6 +22,7 @@ impl Options {
             slow_deletes: self.is_on(parts.slow_deletes),
             pending_copies: self.is_on(parts.pending_copies),
             late_policies: self.is_on(parts.late_policies),
+            late_roles: self.is_on(parts.late_roles),
             unordered_messages: self.is_on(parts.unordered_messages),
         }
     }

@@ -134,5 +134,6 @@ pub(super) struct Strictness {
     pub(super) secondary_lag: Option<bool>,
     pub(super) pending_copies: Option<bool>,
     pub(super) late_policies: Option<bool>,
+    pub(super) late_roles: Option<bool>,
     pub(super) unordered_messages: Option<bool>,
 }

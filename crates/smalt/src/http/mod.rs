@@ -28,6 +28,7 @@ use tokio_rustls::TlsAcceptor;
 use self::limiter::Connection;
 pub(crate) use self::limiter::{ConnectionLimiter, InFlight};
 use crate::config::{Listener, Options};
+use crate::tls::Tls;
 
 /// The first byte of a TLS connection.
 const TLS_HANDSHAKE: u8 = 0x16;
@@ -64,16 +65,12 @@ pub(crate) struct Front {
     server_name: HeaderValue,
     idle_time: Duration,
     has_metadata: bool,
-    tls: Option<TlsAcceptor>,
+    tls: TlsAcceptor,
+    needs_tls: bool,
 }
 
 impl Front {
-    pub(crate) fn new(
-        target: Target,
-        limiter: Arc<ConnectionLimiter>,
-        options: &Options,
-        tls: Option<TlsAcceptor>,
-    ) -> Arc<Self> {
+    pub(crate) fn new(target: Target, limiter: Arc<ConnectionLimiter>, options: &Options, tls: &Tls) -> Arc<Self> {
         let listener = target.listener();
         let own = format!("Smalt-{}/{}", listener.name(), env!("CARGO_PKG_VERSION"));
         // Fixtures that wait for Azurite look for its name in the `Server` header.
@@ -81,7 +78,15 @@ impl Front {
             options.azurite.map(|program| format!("{} {own}", program.server_name(listener.name()))).unwrap_or(own);
         let server_name = name.try_into().expect("the name is ASCII");
         let idle_time = options.listening(listener).keep_alive.max(HEADER_TIME);
-        Arc::new(Self { target, limiter, server_name, idle_time, has_metadata: listener.has_metadata(), tls })
+        Arc::new(Self {
+            target,
+            limiter,
+            server_name,
+            idle_time,
+            has_metadata: listener.has_metadata(),
+            tls: tls.acceptor.clone(),
+            needs_tls: tls.is_required,
+        })
     }
 
     pub(crate) async fn listen(self: Arc<Self>, listener: TcpListener, mut stopping: watch::Receiver<bool>) {
@@ -126,7 +131,7 @@ impl Front {
         socket.set_nodelay(true)?;
         let (client, server) = (socket.peer_addr()?, socket.local_addr()?);
         let client = (client.ip().to_canonical(), client.port()).into();
-        let peer = Peer { client, server, secure: false, needs_tls: self.tls.is_some(), turned_away: !is_admitted };
+        let peer = Peer { client, server, secure: false, needs_tls: self.needs_tls, turned_away: !is_admitted };
         tokio::select! {
             biased;
             ended = self.greet(socket, peer, &connection, stopping) => ended,
@@ -141,34 +146,37 @@ impl Front {
         connection: &Arc<Connection>,
         mut stopping: watch::Receiver<bool>,
     ) -> io::Result<()> {
-        if let Some(tls) = &self.tls {
-            let mut first = [0];
-            tokio::select! {
-                peeked = timeout(HEADER_TIME, socket.peek(&mut first)) => peeked??,
+        let mut first = [0; protocol::LOOK_BYTES];
+        let length = tokio::select! {
+            peeked = timeout(self.idle_time, socket.peek(&mut first)) => peeked??,
+            _ = stopping.changed() => return Ok(()),
+        };
+        // Anything else is taken for plain HTTP.
+        if first[0] == TLS_HANDSHAKE {
+            let stream = tokio::select! {
+                accepted = timeout(HEADER_TIME, Box::pin(self.tls.accept(socket))) => accepted??,
                 _ = stopping.changed() => return Ok(()),
             };
-            // Anything else is taken for plain HTTP, and gets an answer that says what is wrong.
-            if first == [TLS_HANDSHAKE] {
-                let stream = tokio::select! {
-                    accepted = timeout(HEADER_TIME, tls.accept(socket)) => accepted??,
-                    _ = stopping.changed() => return Ok(()),
-                };
-                return Box::pin(self.answer(stream, Peer { secure: true, ..peer }, connection, stopping)).await;
-            }
+            let has_metadata =
+                self.has_metadata || stream.get_ref().1.server_name().is_some_and(protocol::names_a_service);
+            return Box::pin(self.answer(stream, (Peer { secure: true, ..peer }, has_metadata), connection, stopping))
+                .await;
         }
-        self.answer(socket, peer, connection, stopping).await
+        let has_metadata =
+            self.has_metadata || protocol::host_in(&first[..length]).is_none_or(protocol::names_a_service);
+        self.answer(socket, (peer, has_metadata), connection, stopping).await
     }
 
     async fn answer(
         &self,
         stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-        peer: Peer,
+        (peer, has_metadata): (Peer, bool),
         connection: &Arc<Connection>,
         mut stopping: watch::Receiver<bool>,
     ) -> io::Result<()> {
-        let service = service_fn(async |request| self.exchange(request, peer, connection).await);
+        let service = service_fn(async |request| self.exchange(request, (peer, has_metadata), connection).await);
         let mut connection = pin!(
-            protocol::builder(self.has_metadata)
+            protocol::builder(has_metadata)
                 .keep_alive(!peer.turned_away)
                 .timer(TokioTimer::new())
                 .header_read_timeout(self.idle_time)
@@ -186,7 +194,7 @@ impl Front {
     async fn exchange(
         &self,
         request: hyper::Request<Incoming>,
-        peer: Peer,
+        (peer, has_metadata): (Peer, bool),
         connection: &Arc<Connection>,
     ) -> io::Result<Reply> {
         connection.begin(request.method(), request.uri().path());
@@ -198,6 +206,7 @@ impl Front {
         let body = Arc::new(bodies::incoming(incoming, connection));
 
         let response = match &self.target {
+            _ if !has_metadata && protocol::would_lose_case(&request) => protocol::misdirected(),
             Target::Service(endpoint) => endpoint.serve(request, body.clone()).await,
             Target::Admin(admin) => Box::pin(admin.serve(request, body.clone())).await,
         };

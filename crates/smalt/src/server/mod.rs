@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::{OptionFuture, try_join_all};
-use smalt_admin::{Admin, Metrics, Requests};
+use smalt_admin::{Admin, LocalAuthority, Metrics, Requests};
 use smalt_cluster::Cluster;
 use smalt_geo::Geo;
 use smalt_service::faults::Faults;
@@ -28,7 +28,7 @@ use crate::error::Failure;
 use crate::http::{ConnectionLimiter, Front, InFlight, Target};
 use crate::request_log::{self, RequestLog};
 use crate::services;
-use crate::tls::Tls;
+use crate::tls::{self, Tls};
 
 const JOB_INTERVAL: Duration = Duration::from_secs(1);
 /// How long the start waits for a secondary in this process, so that a test on little data never sees it bootstrap.
@@ -45,9 +45,9 @@ pub struct Instance {
     pub(crate) seed: u32,
     announcement: Option<Announcement>,
     /// The accounts that it serves, which may be changed while it runs.
-    pub accounts: Arc<Accounts>,
+    pub(crate) accounts: Arc<Accounts>,
     pub(crate) env: Arc<Env>,
-    pub(crate) tls: Option<Tls>,
+    pub(crate) tls: Tls,
     pub(crate) cluster: Option<Arc<Cluster>>,
     pub(crate) in_flight: InFlight,
     log: Option<Arc<RequestLog>>,
@@ -70,19 +70,15 @@ impl Instance {
         let storage = Storage::open(options, &services, &env).await?;
         crate::folders::protect_all(options);
         let env = storage.cluster().map_or(env, |cluster| cluster.env.clone());
-        let tls = Tls::of(options, &accounts.all(), env.clock.real())?;
+        let tls = Tls::of(options, env.clock.real())?;
         let (requests, metrics) = (Arc::<Requests>::default(), Arc::<Metrics>::default());
         let log = RequestLog::of(options)?.map(Arc::new);
         let mut observers = Vec::from_iter(log.clone().map(|log| log as Arc<dyn Observer>));
         if options.has_admin() {
             observers.extend([requests.clone() as Arc<dyn Observer>, metrics.clone()]);
         }
-        let context = Arc::new(Context {
-            accounts: accounts.clone(),
-            host_names: host_names(options, tls.as_ref()),
-            faults,
-            observers,
-        });
+        let context =
+            Arc::new(Context { accounts: accounts.clone(), host_names: host_names(options, &tls), faults, observers });
         let ports = Ports::bind(options, &services).await?;
         let served = storage.serve(options, &ports, &env).await?;
 
@@ -119,7 +115,7 @@ impl Instance {
                 is_in_memory: options.location().is_none(),
                 seeded,
                 making_spares: Arc::default(),
-                authority: server.tls.as_ref().and_then(|tls| tls.authority.clone()),
+                authority: server.tls.local.clone().map(|local| local as Arc<dyn LocalAuthority>),
                 token,
                 link_secret: options.geo_secret.clone(),
                 has_movable_clock: options.movable_clock == Some(true),
@@ -159,7 +155,7 @@ impl Instance {
         self.in_flight = InFlight(vec![services.clone(), admin.clone()]);
         for (target, socket) in targets {
             let limiter = if matches!(target, Target::Admin(_)) { &admin } else { &services };
-            let front = Front::new(target, limiter.clone(), options, self.tls.as_ref().map(|tls| tls.acceptor.clone()));
+            let front = Front::new(target, limiter.clone(), options, &self.tls);
             self.tasks.spawn(front.listen(socket, self.stopping.subscribe()));
         }
     }
@@ -195,7 +191,7 @@ impl Instance {
     }
 
     pub(crate) fn scheme(&self) -> &'static str {
-        if self.tls.is_some() { "https" } else { "http" }
+        if self.tls.is_required { "https" } else { "http" }
     }
 
     pub(crate) async fn is_empty(&self) -> bool {
@@ -208,9 +204,9 @@ impl Instance {
         let accounts = self.accounts.clone();
         self.until_stopped(async move {
             loop {
-                tokio::time::sleep(JOB_INTERVAL).await;
-                // The jobs of an account that another server has added are this one's too.
-                accounts.follow(false).await.ok();
+                // A request with a declared account's key does not look for changes, and the jobs of an added account are this server's too.
+                tokio::time::sleep(JOB_INTERVAL / 2).await;
+                accounts.follow(true).await.ok();
             }
         });
         for (endpoint, _) in self.endpoints.clone() {
@@ -259,8 +255,9 @@ impl Instance {
     }
 }
 
-fn host_names(options: &Options, tls: Option<&Tls>) -> HostNames {
-    let certified = tls.iter().flat_map(|tls| &tls.names).map(String::as_str);
+fn host_names(options: &Options, tls: &Tls) -> HostNames {
+    let machine = tls::machine_name();
+    let certified = tls.names.iter().chain(&machine).map(String::as_str);
     HostNames {
         given: options.host_names().map(String::from).collect(),
         implied: options.own_hosts().chain(certified).map(|name| name.trim_end_matches('.').to_owned()).collect(),

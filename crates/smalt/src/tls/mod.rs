@@ -1,23 +1,29 @@
 //! The certificate that the listeners present.
 
 mod authority;
+mod local;
+mod names;
+pub(crate) mod trust;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use memchr::memmem;
 use p12_keystore::{KeyStore, Pkcs12ImportPolicy};
+use smalt_admin::LocalAuthority;
 use smalt_client::crypto_provider;
-use smalt_service::AccountSettings;
 use smalt_store::Time;
-use tempfile::TempDir;
+
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, PrivatePkcs8KeyDer};
+use tokio_rustls::rustls::server::ResolvesServerCert;
 use tokio_rustls::rustls::sign::{CertifiedKey, SingleCertAndKey};
 use tokio_rustls::rustls::{self, InconsistentKeys, ServerConfig};
 
 pub(crate) use self::authority::CERTIFICATE;
+pub(crate) use self::local::Local;
+pub(crate) use self::names::machine_name;
 use crate::config::{Options, read_text};
 use crate::error::Failure;
 
@@ -25,51 +31,59 @@ type Identity = (Vec<CertificateDer<'static>>, PrivateKeyDer<'static>);
 
 pub(crate) struct Tls {
     pub(crate) acceptor: TlsAcceptor,
-    /// The certificate of the local authority, if that is who vouches for this server.
-    pub(crate) authority: Option<PathBuf>,
+    /// Whether the ports speak nothing else.
+    pub(crate) is_required: bool,
+    /// `None` with a certificate of the user's own.
+    pub(crate) local: Option<Arc<Local>>,
     /// The DNS names in a certificate of the user's own, each without its `*.`.
     pub(crate) names: Vec<String>,
-    /// Holds the authority of a server whose data is in memory.
-    _scratch: Option<TempDir>,
 }
 
 impl Tls {
-    pub(crate) fn of(options: &Options, accounts: &[Arc<AccountSettings>], now: Time) -> Result<Option<Self>, Failure> {
-        let (mut authority, mut scratch) = (None, None);
+    pub(crate) fn of(options: &Options, now: Time) -> Result<Self, Failure> {
+        let is_required = options.has_tls();
         let (chain, key) = match (&options.cert, &options.key) {
             (Some(certificate), Some(key)) => from_pem(certificate, key)?,
             (Some(file), None) => from_pfx(file, options.pwd.as_deref().unwrap_or_default())?,
-            (None, _) if options.tls == Some(true) => {
-                let folder = match options.folder("tls") {
-                    Some(folder) => std::path::absolute(folder)?,
-                    None => scratch.insert(tempfile::tempdir()?).path().to_owned(),
-                };
-                let issued = authority::issue(&folder, authority::names(options, accounts), now);
-                let file = issued.map_err(|error| Failure::file(&folder, error))?;
-                authority = Some(folder.join(CERTIFICATE));
-                from_pem(&file, &file)?
+            (None, _) => {
+                let local = Arc::new(Local::new(options, now)?);
+                if is_required {
+                    local.bundle()?;
+                }
+                return Ok(Self {
+                    acceptor: acceptor(local.clone()),
+                    is_required,
+                    local: Some(local),
+                    names: Vec::new(),
+                });
             }
-            (None, _) => return Ok(None),
         };
-        let names = chain.first().filter(|_| authority.is_none()).map(dns_names).unwrap_or_default();
-        let config = server_config(chain, key).map_err(|error| {
+        let names = chain.first().map(dns_names).unwrap_or_default();
+        let key = certified(chain, key).map_err(|error| {
             format!("the private key does not fit the certificate, or one of them is unusable: {error}")
         })?;
-        Ok(Some(Self { acceptor: Arc::new(config).into(), authority, names, _scratch: scratch }))
+        Ok(Self { acceptor: acceptor(Arc::new(SingleCertAndKey::from(key))), is_required, local: None, names })
+    }
+
+    /// The local authority, if a client cannot do without it.
+    pub(crate) fn required_authority(&self) -> Option<&Local> {
+        self.local.as_deref().filter(|_| self.is_required)
     }
 }
 
+fn acceptor(certificates: Arc<dyn ResolvesServerCert>) -> TlsAcceptor {
+    let config = ServerConfig::builder_with_provider(crypto_provider()).with_safe_default_protocol_versions();
+    Arc::new(config.expect("ring has the default versions").with_no_client_auth().with_cert_resolver(certificates))
+        .into()
+}
+
 /// rustls would match the key by parsing the certificate, and parses none of version 1, which `openssl x509 -req` makes.
-fn server_config(
-    chain: Vec<CertificateDer<'static>>,
-    key: PrivateKeyDer<'static>,
-) -> Result<ServerConfig, rustls::Error> {
+fn certified(chain: Vec<CertificateDer<'static>>, key: PrivateKeyDer<'static>) -> Result<CertifiedKey, rustls::Error> {
     let key = crypto_provider().key_provider.load_private_key(key)?;
     if key.public_key().zip(chain.first()).is_none_or(|(public, own)| memmem::find(own, &public).is_none()) {
         return Err(InconsistentKeys::KeyMismatch.into());
     }
-    let config = ServerConfig::builder_with_provider(crypto_provider()).with_safe_default_protocol_versions()?;
-    Ok(config.with_no_client_auth().with_cert_resolver(Arc::new(SingleCertAndKey::from(CertifiedKey::new(chain, key)))))
+    Ok(CertifiedKey::new(chain, key))
 }
 
 pub(crate) fn certificates(file: &Path) -> Result<Vec<CertificateDer<'static>>, Failure> {

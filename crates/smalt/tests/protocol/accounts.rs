@@ -38,13 +38,3 @@ async fn keys_come_from_the_configuration_at_each_start_and_are_never_stored() {
         assert!(!stored.windows(key.len()).any(|bytes| bytes == key));
     }
 }
-
-#[tokio::test]
-async fn new_settings_hold_from_the_next_request_on() {
-    let smalt = blob::with_docs(TestServer::start().await).await;
-    let keys = vec![smalt_auth::SigningKey::new(&BASE64_STANDARD.decode(OTHER_KEY).unwrap())];
-    let keys = smalt_auth::AccountKeys { keys, ..Default::default() };
-    smalt.accounts().declare(smalt_service::AccountSettings { name: "test".into(), keys, ..Default::default() });
-    smalt.blob("GET /docs?restype=container").await.fails(403, "AuthenticationFailed");
-    smalt.blob("GET /docs?restype=container").signed_by("test", OTHER_KEY).await.is(200);
-}

@@ -66,5 +66,5 @@ async fn it_seeds_resets_and_dumps_inside_a_runtime_too() {
     assert!(smalt.add_account("own").unwrap().contains("AccountName=own;"));
     smalt.remove_account("own").unwrap();
     assert!(smalt.reset_account("own").unwrap_err().to_string().contains("no account"));
-    assert_eq!(smalt.environment()["AZURE_STORAGE_CONNECTION_STRING"], smalt.connection_string());
+    assert_eq!(smalt.environment().unwrap()["AZURE_STORAGE_CONNECTION_STRING"], smalt.connection_string());
 }

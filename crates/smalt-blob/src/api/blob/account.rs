@@ -2,8 +2,8 @@
 
 use smalt_object::reply::Reply;
 use smalt_protocol::{Code, Response, Result, Version};
+use smalt_service::Call;
 use smalt_service::properties::{Properties, Retention, Sections};
-use smalt_service::{Call, Redundancy};
 
 use crate::api::wire::actor::acl_user;
 use crate::namespace::names::WEB;
@@ -45,13 +45,7 @@ pub(crate) async fn set_properties(call: &Call) -> Result<Response> {
 
 pub(crate) async fn information(call: &Call) -> Result<Response> {
     let features = &call.account.settings.features;
-    let sku = match features.redundancy {
-        _ if features.premium => "Premium_LRS",
-        Redundancy::Local => "Standard_LRS",
-        Redundancy::Geo => "Standard_GRS",
-        Redundancy::ReadAccessGeo => "Standard_RAGRS",
-    };
-    let response = Response::ok().header("x-ms-sku-name", sku).header("x-ms-account-kind", "StorageV2");
+    let response = Response::ok().header("x-ms-sku-name", features.sku_name()).header("x-ms-account-kind", "StorageV2");
     Ok(Reply::new(call, response)
         .since(Version::HIERARCHICAL_NAMESPACE_SHOWN, "x-ms-is-hns-enabled", Some(features.hierarchical_namespace))
         .done())

@@ -30,7 +30,9 @@ fn asked_access(call: &Call) -> Result<PublicAccess> {
         "container" => Some(PublicAccess::Listing),
         _ => None,
     };
-    Ok(call.request.header_with(PUBLIC_ACCESS, level)?.unwrap_or_default())
+    let asked = call.request.header_with(PUBLIC_ACCESS, level)?;
+    Code::PublicAccessNotPermitted.unless(asked.is_none() || !call.account.settings.features.forbids_public_access)?;
+    Ok(asked.unwrap_or_default())
 }
 
 /// Checks the request's lease id, which only an `exclusive` operation must have.

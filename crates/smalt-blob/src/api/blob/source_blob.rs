@@ -42,7 +42,7 @@ impl<'a> SourceBlob<'a> {
     /// account with the key that signed the request, if the URL has no signature.
     pub(crate) async fn open_whole(call: &'a Call, may_inherit: bool) -> Result<Self> {
         let inherits = may_inherit
-            && matches!(call.principal, Principal::Owner | Principal::User(_))
+            && matches!(call.principal, Principal::Owner | Principal::User(..))
             && request_for(call)?.parameter("sig").is_none();
 
         let credentials = if inherits { Credentials::Inherited } else { Credentials::Own };

@@ -49,7 +49,13 @@ pub(crate) async fn check(call: &Call) -> Result<Response> {
     let needed =
         call.request.parameter_with("fsaction", parse_bits)?.ok_or_else(|| Error::missing_parameter("fsAction"))?;
     let check = async |lookup: BlobLookup<'_>| {
-        lookup.live()?.node()?.access.require(lookup.tree_position()?.caller.as_user(), needed, &call.resource.item)
+        let user = lookup.tree_position()?.caller.as_user();
+        let writes = call.principal.roles().is_some_and(|roles| roles.allow(Action::WriteBlob));
+        lookup.live()?.node()?.access.require(
+            if writes { user.writing_by_role() } else { user },
+            needed,
+            &call.resource.item,
+        )
     };
     read_path(target(call), &actor(call, &NO_GUARDS), check).await.map(|()| Response::ok())
 }

@@ -35,11 +35,13 @@ pub(crate) fn knows_append_blobs(call: &Call) -> bool {
 pub(crate) fn acl_user(call: &Call) -> AclUser<'_> {
     let field = |name| call.request.parameter(name).filter(|id| !id.is_empty() && id.len() <= acl::ID_BYTES);
     match &call.principal {
-        Principal::User(token) => AclUser::checked(&token.object_id, &token.groups),
-        Principal::ServiceSas { .. } if let Some(signer) = field("skoid") => {
+        Principal::User(token, Some(roles)) => AclUser::with_roles(&token.object_id, &token.groups, roles),
+        Principal::User(token, None) => AclUser::checked(&token.object_id, &token.groups),
+        Principal::ServiceSas { roles, .. } if let Some(signer) = field("skoid") => {
             match (call.request.parameter("suoid"), field("saoid")) {
                 (Some(id), _) if !id.is_empty() => AclUser::checked(id, &[]),
                 (_, Some(id)) => AclUser::preauthorized(id),
+                _ if let Some(roles) = roles => AclUser::with_roles(signer, &[], roles),
                 _ => AclUser::superuser_named(signer),
             }
         }

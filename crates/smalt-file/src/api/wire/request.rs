@@ -26,8 +26,13 @@ pub(crate) fn check(call: &Call) -> Result<()> {
     let conditions = ["if-match", "if-none-match", "if-modified-since", "if-unmodified-since"];
     Code::ConditionHeadersNotSupported.unless(!conditions.iter().any(|header| request.has(header)))?;
     let intent = request.header_with(INTENT, |intent| intent.eq_ignore_ascii_case("backup").then_some(()))?;
-    if intent.is_none() && matches!(call.principal, Principal::User(_)) {
+    if intent.is_none() && matches!(call.principal, Principal::User(..)) {
         return Err(Error::missing_header(INTENT));
+    }
+    if matches!(call.operation.name, "Set Directory Properties" | "Set File Properties" | "Copy File")
+        && (request.has("x-ms-file-permission") || request.has("x-ms-file-permission-key"))
+    {
+        call.principal.require(Action::SetFilePermission)?;
     }
     if call.resource.level == FILE {
         call.spend(&FILE_REQUESTS, &[&call.resource.parent, &call.resource.item], 1)?;

@@ -89,10 +89,6 @@ impl TestServer {
         Self::launch(self.config, self.folder, self.clock).await
     }
 
-    pub fn accounts(&self) -> &smalt_service::Accounts {
-        &self.server.accounts
-    }
-
     /// Runs the sweeps and the collector to their end.
     pub async fn settle(&self) {
         self.server.settle().await;

@@ -1,0 +1,161 @@
+//! What a URL of the management API names. Its fixed words match in any case.
+
+use percent_encoding::percent_decode_str;
+use smalt_auth::rbac::{SUBSCRIPTION, Scope};
+use smalt_protocol::{Code, Result};
+
+/// No resource that Smalt has is deeper.
+const SEGMENTS: usize = 16;
+
+/// Each service, with what its parents are called.
+const SERVICES: [(&str, &str); 4] =
+    [("blob", "containers"), ("file", "shares"), ("queue", "queues"), ("table", "tables")];
+
+#[derive(PartialEq)]
+pub(super) enum Kind {
+    CloudMetadata,
+    Tenants,
+    Subscriptions,
+    Subscription,
+    Providers,
+    Provider(String),
+    Registration(String),
+    Groups,
+    Group,
+    Resources,
+    NameCheck,
+    Accounts,
+    Account,
+    ListKeys,
+    RegenerateKey,
+    RevokeDelegationKeys,
+    Services,
+    Service,
+    Parents,
+    Parent,
+    Assignments,
+    Assignment(String),
+    Definitions,
+    Definition(String),
+}
+
+/// Each name is as the URL has it, and is empty if the URL has none.
+pub(super) struct Target {
+    pub(super) kind: Kind,
+    pub(super) subscription: String,
+    pub(super) group: String,
+    pub(super) account: String,
+    pub(super) service: &'static str,
+    pub(super) parent: String,
+    /// The path before `/providers/Microsoft.Authorization`.
+    pub(super) scope_id: String,
+}
+
+pub(super) fn parents_of(service: &str) -> &'static str {
+    SERVICES.into_iter().find(|(name, _)| *name == service).map_or("", |(_, parents)| parents)
+}
+
+/// A GUID with its hyphens, in lower case.
+pub(super) fn guid(text: &str) -> Option<String> {
+    Some(text.parse::<uuid::Uuid>().ok()?.to_string())
+}
+
+impl Target {
+    pub(super) fn of(path: &str) -> Result<Self> {
+        let decode = |segment| {
+            percent_decode_str(segment).decode_utf8().ok().filter(|name| !name.contains('/')).map(String::from)
+        };
+        let given: Option<Vec<_>> =
+            path.split('/').filter(|segment| !segment.is_empty()).take(SEGMENTS + 1).map(decode).collect();
+        let given = given.ok_or(Code::InvalidUri)?;
+        let lower = Vec::from_iter(given.iter().map(|segment| segment.to_lowercase()));
+        let words = Vec::from_iter(lower.iter().map(String::as_str));
+        let unknown = || {
+            Code::InvalidResourceType.because(format_args!(
+                "It has nothing at {path:.300}. Its types are resource groups; storage accounts with their keys, service \
+                 settings, containers, shares, queues and tables; and role assignments and definitions."
+            ))
+        };
+        let id = |text| {
+            guid(text).ok_or_else(|| Code::InvalidUri.because("The name of an assignment or a definition is a GUID."))
+        };
+        let (scope, of_roles) = match &words[..] {
+            [scope @ .., "providers", "microsoft.authorization", "roleassignments"] => (scope, Some(Kind::Assignments)),
+            [scope @ .., "providers", "microsoft.authorization", "roledefinitions"] => (scope, Some(Kind::Definitions)),
+            [scope @ .., "providers", "microsoft.authorization", "roleassignments", name] => {
+                (scope, Some(Kind::Assignment(id(name)?)))
+            }
+            [scope @ .., "providers", "microsoft.authorization", "roledefinitions", name] => {
+                (scope, Some(Kind::Definition(id(name)?)))
+            }
+            all => (all, None),
+        };
+        let scope_id = format!("/{}", given[..scope.len()].join("/"));
+        let service = scope
+            .get(8)
+            .and_then(|word| SERVICES.into_iter().find(|(name, _)| word.strip_suffix("services") == Some(name)));
+        let kind = match of_roles {
+            Some(kind) => Scope::of_id(&scope_id).map(|_| kind),
+            None => kind_of(scope, service.map(|(_, parents)| parents)),
+        };
+        let kind = kind.ok_or_else(unknown)?;
+        let name = |index: usize, is_named: bool| {
+            given[..scope.len()].get(index).filter(|_| is_named).cloned().unwrap_or_default()
+        };
+        let is_in_group = scope.get(2) == Some(&"resourcegroups");
+        let subscription = match scope {
+            ["subscriptions", id, ..] => guid(id).ok_or(Code::InvalidSubscriptionId)?,
+            _ => SUBSCRIPTION.into(),
+        };
+        Ok(Self {
+            group: name(3, is_in_group),
+            account: name(7, is_in_group),
+            service: service.map_or("", |(name, _)| name),
+            parent: name(11, is_in_group),
+            kind,
+            subscription,
+            scope_id,
+        })
+    }
+
+    pub(super) fn scope(&self) -> Scope {
+        Scope::new(&self.group, &self.account, self.service, &self.parent)
+    }
+}
+
+/// `parents` is what they are called in the service that the path names, if it names one.
+fn kind_of(words: &[&str], parents: Option<&str>) -> Option<Kind> {
+    let within = match words {
+        ["metadata", "endpoints"] => return Some(Kind::CloudMetadata),
+        ["tenants"] => return Some(Kind::Tenants),
+        ["subscriptions"] => return Some(Kind::Subscriptions),
+        ["subscriptions", _, within @ ..] => within,
+        _ => return None,
+    };
+    Some(match within {
+        [] => Kind::Subscription,
+        ["providers"] => Kind::Providers,
+        ["providers", name] => Kind::Provider((*name).into()),
+        ["providers", name, "register"] => Kind::Registration((*name).into()),
+        ["providers", "microsoft.storage", "checknameavailability"] => Kind::NameCheck,
+        ["resourcegroups"] => Kind::Groups,
+        ["resourcegroups", _] => Kind::Group,
+        ["resources"] | ["resourcegroups", _, "resources"] => Kind::Resources,
+        ["providers", "microsoft.storage", "storageaccounts"]
+        | ["resourcegroups", _, "providers", "microsoft.storage", "storageaccounts"] => Kind::Accounts,
+        ["resourcegroups", _, "providers", "microsoft.storage", "storageaccounts", _, below @ ..] => {
+            match (below, parents) {
+                ([], _) => Kind::Account,
+                (["listkeys"], _) => Kind::ListKeys,
+                (["regeneratekey"], _) => Kind::RegenerateKey,
+                (["revokeuserdelegationkeys"], _) => Kind::RevokeDelegationKeys,
+                ([_], Some(_)) => Kind::Services,
+                ([_, "default"], Some(_)) => Kind::Service,
+                ([_, "default", word], Some(parents)) if *word == parents => Kind::Parents,
+                ([_, "default", word, _], Some(parents)) if *word == parents => Kind::Parent,
+                _ => return None,
+            }
+        }
+        _ => return None,
+    })
+}
