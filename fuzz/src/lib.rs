@@ -2,6 +2,7 @@
 //! everything. Nothing may panic, no request may get a 5xx, and every reply must be well-formed.
 
 mod files;
+mod keyless;
 mod lake;
 mod requests;
 mod stored;
@@ -15,7 +16,7 @@ pub struct Target {
     pub run: fn(&[u8]) -> bool,
 }
 
-pub static TARGETS: [Target; 14] = [
+pub static TARGETS: [Target; 16] = [
     requests::FILTER,
     requests::ADDRESS,
     requests::ENTITY,
@@ -24,6 +25,8 @@ pub static TARGETS: [Target; 14] = [
     requests::TOKENS,
     requests::MULTIPART,
     requests::STRUCTURED,
+    keyless::SIGN_IN,
+    keyless::MANAGEMENT,
     lake::LAKE,
     files::FILES,
     files::PERMISSION,

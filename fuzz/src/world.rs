@@ -19,7 +19,7 @@ pub const BLOB: usize = 0;
 pub const QUEUE: usize = 1;
 pub const TABLE: usize = 2;
 pub const FILE: usize = 3;
-static SERVICES: [&Service; 4] =
+pub static SERVICES: [&Service; 4] =
     [&smalt_blob::SERVICE, &smalt_queue::SERVICE, &smalt_table::SERVICE, &smalt_file::SERVICE];
 
 pub const ENTITY: &str = r#"{"PartitionKey":"p","RowKey":"it's","S":"a\u00e9","N":1,"D":1.5,"B":true,"L":"5","L@odata.type":"Edm.Int64","T":"2020-01-02T03:04:05Z","T@odata.type":"Edm.DateTime","X":"AAE=","X@odata.type":"Edm.Binary","G":"11111111-2222-3333-4444-555555555555","G@odata.type":"Edm.Guid"}"#;
@@ -131,6 +131,10 @@ impl Clock for Still {
     }
 }
 
+pub fn env(seed: u64) -> Arc<Env> {
+    Env::seeded(Arc::new(Still), seed)
+}
+
 pub struct World {
     pub service: &'static Service,
     pub database: Database,
@@ -157,7 +161,7 @@ impl Reply {
 impl World {
     fn on(service: usize, choices: Choices, seed: u64) -> Self {
         let database = Database::in_memory();
-        let (service, env) = (SERVICES[service], Env::seeded(Arc::new(Still), seed));
+        let (service, env) = (SERVICES[service], env(seed));
         let context = Context { accounts: accounts(choices).into(), ..Context::default() };
         let sites = Sites::single(vec![Site::alone(database.clone())]);
         let endpoint = Endpoint::new(service, sites, &env, context.into()).into();
@@ -236,7 +240,7 @@ fn request(line: &str, length: usize, wants_json: bool) -> Option<Request> {
     Some(Request::new(method, uri, headers, peer))
 }
 
-fn check_form(reply: &Reply) {
+pub fn check_form(reply: &Reply) {
     let content_type = reply.headers.get("content-type").map_or(&[][..], |value| value.as_bytes());
     if content_type.starts_with(b"application/json") {
         serde_json::from_slice::<serde_json::Value>(&reply.body).expect("a reply is JSON");

@@ -9,12 +9,13 @@ from pathlib import Path
 import pytest
 
 from harness import ACCOUNT, ADMIN_TOKEN, BINARY, KEY, ROOT, Smalt, environment
+from loopback import isolated
 
 SOURCES = sorted((Path(__file__).parent / "dotnet").glob("*.cs"))
 TESTS = [
     f"{source.stem}.{name}"
     for source in SOURCES
-    if source.stem.endswith("Tests")
+    if source.stem.endswith("Tests") and source.stem != "IdentityTests"
     for name in re.findall(r"^    public .*?(\w+)\(", source.read_text(), re.MULTILINE)
 ]
 TOOLS = ROOT / "target/clients"
@@ -27,9 +28,9 @@ ACCOUNTS = {
 }
 
 
-def dotnet(*arguments, **variables):
+def dotnet(*arguments, under=(), **variables):
     variables |= {"DOTNET_CLI_TELEMETRY_OPTOUT": "1", "LD_LIBRARY_PATH": str(TOOLS / "conda/lib")}
-    command = [DOTNET / "dotnet", *arguments]
+    command = [*under, DOTNET / "dotnet", *arguments]
     done = subprocess.run(command, env=environment(variables), capture_output=True, text=True, timeout=300)
     if done.returncode != 0:
         pytest.fail(done.stdout + done.stderr, pytrace=False)
@@ -57,3 +58,11 @@ def test_dotnet(program, name, tmp_path):
         ports = {f"{service.upper()}_PORT": str(smalt.port(service)) for service in smalt.origins}
         admin = {"SMALT_ADMIN_URL": smalt.admin_url, "SMALT_ADMIN_TOKEN": ADMIN_TOKEN.partition("=")[2]}
         dotnet(program, name, ACCOUNT_KEY=KEY, SMALT_BINARY=str(BINARY), **ports, **admin)
+
+
+@pytest.mark.parametrize("credential", ["managed", "secret", "federated"])
+def test_dotnet_signs_in(program, credential):
+    flags = ["--config", ROOT / "examples/keyless/smalt.toml", "--identity=uploader", f"--credential={credential}"]
+    dotnet(
+        program, "IdentityTests.TheDefaultCredentialHasItsRoleAndNoMore", under=isolated(BINARY, "exec", *flags, "--")
+    )

@@ -10,7 +10,7 @@ from ipaddress import ip_address
 
 import pytest
 from azure.core.credentials import AccessToken
-from azure.core.exceptions import ClientAuthenticationError
+from azure.core.exceptions import ClientAuthenticationError, HttpResponseError
 from azure.storage.blob import BlobClient, BlobServiceClient, generate_blob_sas
 from azure.storage.queue import QueueClient, QueueServiceClient, generate_queue_sas
 from cryptography import x509
@@ -22,6 +22,9 @@ from harness import ACCOUNT, FREE_PORTS, Smalt, run
 
 PRIVATE_KEY, OTHER_KEY = (rsa.generate_private_key(65537, 2048) for _ in range(2))
 TENANT, OTHER_TENANT = "aaaaaaaa-0000-0000-0000-00000000000a", "bbbbbbbb-0000-0000-0000-00000000000b"
+
+
+USER, TEAM = "cccccccc-0000-0000-0000-00000000000c", "dddddddd-0000-0000-0000-00000000000d"
 
 
 class Token:
@@ -36,8 +39,9 @@ def encode(data):
     return base64.urlsafe_b64encode(data).decode().rstrip("=")
 
 
-def signed_by(key, issuer=f"https://sts.windows.net/{TENANT}/", tenant=TENANT):
+def signed_by(key, issuer=f"https://sts.windows.net/{TENANT}/", tenant=TENANT, groups=(TEAM,)):
     claims = {"iss": issuer, "tid": tenant, "aud": "https://storage.azure.com", "exp": time.time() + 3600}
+    claims |= {"oid": USER, "groups": groups}
     signed = ".".join(encode(json.dumps(part).encode()) for part in ({"alg": "RS256", "kid": "one"}, claims))
     return f"{signed}.{encode(key.sign(signed.encode(), padding.PKCS1v15(), hashes.SHA256()))}"
 
@@ -75,6 +79,10 @@ def key_set(folder, **more):
 def smalt(tmp_path, monkeypatch):
     monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(tmp_path / "tls.smalt/authority.pem"))
     flags = key_set(tmp_path, issuer="https://login.microsoftonline.com/{tenantid}/v2.0")
+    (tmp_path / "smalt.toml").write_text(
+        f'[identities.team]\nobject_id = "{TEAM}"\nroles = ["Storage Blob Data Owner"]'
+    )
+    flags += ["--config", tmp_path / "smalt.toml"]
     with Smalt("--location", tmp_path, "--tls", *flags, env={"SMALT_TENANT_ID": f" {TENANT.upper()} "}) as server:
         yield server
 
@@ -165,6 +173,8 @@ def test_only_sound_tokens_are_accepted(smalt):
         return list(BlobServiceClient(smalt.url(), Token(token), retry_total=0).list_containers())
 
     assert use(signed_by(PRIVATE_KEY)) == []
+    with pytest.raises(HttpResponseError, match=f"The identity {USER} lacks"):
+        use(signed_by(PRIVATE_KEY, groups=[]))
     header, _, signature = run("token").stdout.split(".")
     another_users = run("token", "--user", "another").stdout.split(".")[1]
     for token, cause in [

@@ -109,8 +109,12 @@ fn is_lake(operation: &Operation) -> bool {
 }
 
 async fn with_namespace(is_hierarchical: bool) -> TestServer {
-    let smalt =
-        blob::with_docs(TestServer::with("", &format!("hierarchical_namespace = {is_hierarchical}")).await).await;
+    fill(TestServer::with("", &format!("hierarchical_namespace = {is_hierarchical}")).await).await
+}
+
+/// Gives each service a parent `docs`, and Blob and File an item `a` in it.
+pub async fn fill(smalt: TestServer) -> TestServer {
+    let smalt = blob::with_docs(smalt).await;
     blob::put(&smalt, "a", "secret").await.is(201);
     smalt.file("PUT /docs?restype=share").await.is(201);
     file::put(&smalt, "a", "secret").await.is(201);
@@ -120,7 +124,7 @@ async fn with_namespace(is_hierarchical: bool) -> TestServer {
 }
 
 /// A request that is routed to an operation. All parents are called `docs`.
-fn request_for(smalt: &TestServer, service: &Service, operation: &Operation) -> Request {
+pub fn request_for(smalt: &TestServer, service: &Service, operation: &Operation) -> Request {
     let route = operation.route;
     let path = match route.level.0 {
         "service" | "account" => "/",

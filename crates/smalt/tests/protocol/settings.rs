@@ -23,9 +23,13 @@ fn the_reference_has_each_flag_with_its_help() {
 
 #[test]
 fn the_reference_has_each_key_of_each_section() {
-    for (section, name) in
-        [("[accounts.test]", "configuration"), ("[strictness]", "testing-your-app"), ("[[faults]]", "testing-your-app")]
-    {
+    for (section, name) in [
+        ("[accounts.test]", "configuration"),
+        ("[identities.test]", "identity"),
+        ("[roles.test]", "identity"),
+        ("[strictness]", "testing-your-app"),
+        ("[[faults]]", "testing-your-app"),
+    ] {
         let refusal = toml::from_str::<Options>(&format!("{section}\nunknown = 1")).err().unwrap();
         let (_, keys) = refusal.message().split_once("expected one of ").unwrap();
         // A rule's fields have the spelling of JSON too.

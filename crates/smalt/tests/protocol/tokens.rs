@@ -29,7 +29,7 @@ pub fn token(smalt: &TestServer, changes: Value) -> String {
     [r#"{"alg":"RS256"}"#, &claims.to_string(), "signature"].map(|part| BASE64_URL_SAFE_NO_PAD.encode(part)).join(".")
 }
 
-fn ask_for_key(smalt: &TestServer, request: fn(&TestServer, &str) -> Request, seconds: i64) -> Request {
+pub fn ask_for_key(smalt: &TestServer, request: fn(&TestServer, &str) -> Request, seconds: i64) -> Request {
     let (start, expiry) = (smalt.iso_in(0), smalt.iso_in(seconds));
     request(smalt, "POST /?restype=service&comp=userdelegationkey")
         .body(format!("<KeyInfo><Start>{start}</Start><Expiry>{expiry}</Expiry></KeyInfo>"))
@@ -109,15 +109,9 @@ async fn a_caller_without_credentials_is_told_where_tokens_come_from() {
 
 #[tokio::test]
 async fn tokens_need_their_flag_and_tls() {
-    for (settings, cause) in [("tls = true", "--oauth"), ("oauth = 'basic'", "--tls")] {
-        let smalt = TestServer::on_disk_with(settings).await;
-        smalt
-            .blob("GET /?comp=list")
-            .bearer(&token(&smalt, json!({})))
-            .await
-            .fails(403, "AuthenticationFailed")
-            .says(cause);
-    }
+    let list = |smalt: &TestServer| smalt.blob("GET /?comp=list").bearer(&token(smalt, json!({})));
+    list(&TestServer::on_disk_with("tls = true").await).await.fails(401, "InvalidAuthenticationInfo").says("--oauth");
+    list(&TestServer::on_disk_with("oauth = 'basic'").await).await.fails(403, "AuthenticationFailed").says("https://");
 }
 
 #[tokio::test]

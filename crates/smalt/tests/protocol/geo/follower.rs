@@ -72,3 +72,18 @@ async fn a_paused_follower_learns_that_its_primarys_clock_was_set_back() {
     primary.clock.advance(5);
     follower.until_all(&primary.iso_in(-5)).await;
 }
+
+#[tokio::test]
+async fn a_follower_takes_its_primarys_tokens_and_answers_only_the_reads_of_management() {
+    let (primary, follower) = pair().await;
+    follower.clock.advance(2);
+    let token = follower.token_for("owner", "https://management.azure.com").await;
+    follower.blob("GET /docs/a").root(SECONDARY).bearer(&primary.token("owner").await).await.is(200);
+    let group = |server: &TestServer, method| {
+        let path = "/subscriptions/00000000-0000-0000-0000-000000000000/resourceGroups/smalt?api-version=1";
+        server.admin(&format!("{method} {path}")).json(r#"{"location": "local"}"#).bearer(&token)
+    };
+    group(&follower, "GET").await.is(200);
+    group(&follower, "PUT").await.is(409).says("not the primary");
+    group(&primary, "PUT").await.is(200);
+}

@@ -4,8 +4,7 @@ mod request;
 mod tls;
 
 use std::net::SocketAddr;
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use smalt::internal::Instance;
 use smalt_store::{Clock, Env};
@@ -27,6 +26,8 @@ pub struct TestServer {
     server: Instance,
     config: String,
     folder: Option<TempDir>,
+    /// In PEM, once a test has asked for HTTPS.
+    trusted: OnceLock<String>,
 }
 
 impl TestServer {
@@ -75,7 +76,13 @@ impl TestServer {
     async fn launch(config: String, folder: Option<TempDir>, clock: Arc<TestClock>) -> Self {
         // A seed that is used twice on one store would give the same ids again.
         let env = Env::seeded(clock.clone(), clock.real().0.cast_unsigned());
-        Self { server: Instance::start(&toml::from_str(&config).unwrap(), env).await.unwrap(), clock, config, folder }
+        Self {
+            server: Instance::start(&toml::from_str(&config).unwrap(), env).await.unwrap(),
+            clock,
+            config,
+            folder,
+            trusted: OnceLock::new(),
+        }
     }
 
     /// Restarts with one text of the configuration file in place of another.
@@ -118,9 +125,24 @@ impl TestServer {
         folders.map(|folder| std::fs::read_dir(folder.unwrap().path()).unwrap().count()).sum()
     }
 
-    /// The certificate of the server's own authority, if it speaks TLS.
-    fn authority(&self) -> Option<PathBuf> {
-        Some(self.folder.as_ref()?.path().join("tls.smalt/authority.pem")).filter(|file| file.exists())
+    /// The certificate of the server's own authority, if requests are to speak TLS.
+    fn authority(&self) -> Option<String> {
+        let kept = || std::fs::read_to_string(self.folder.as_ref()?.path().join("tls.smalt/authority.pem")).ok();
+        self.trusted.get().cloned().or_else(kept)
+    }
+
+    /// A token of the token endpoint. From then on, requests speak TLS.
+    pub async fn token_for(&self, identity: &str, resource: &str) -> String {
+        if self.trusted.get().is_none() {
+            let authority = self.admin("GET /authority").await.is(200).json();
+            self.trusted.get_or_init(|| authority["certificate"].as_str().unwrap().into());
+        }
+        let asked = serde_json::json!({ "identity": identity, "resource": resource });
+        self.admin("POST /tokens").json(asked).await.is(200).json()["token"].as_str().unwrap().into()
+    }
+
+    pub async fn token(&self, identity: &str) -> String {
+        self.token_for(identity, "https://storage.azure.com").await
     }
 
     pub fn address(&self, service: &str) -> SocketAddr {

@@ -1,4 +1,3 @@
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,9 +11,9 @@ use tokio_rustls::rustls::{ClientConfig, RootCertStore};
 use super::TestClock;
 
 /// A client that trusts one authority, and judges dates by the test's clock.
-pub fn connector(authority: &Path, clock: &TestClock) -> TlsConnector {
+pub fn connector(authority: &str, clock: &TestClock) -> TlsConnector {
     let mut roots = RootCertStore::empty();
-    roots.add(CertificateDer::from_pem_file(authority).unwrap()).unwrap();
+    roots.add(CertificateDer::from_pem_slice(authority.as_bytes()).unwrap()).unwrap();
     #[expect(deprecated, reason = "it is the provider that the server uses")]
     let provider = Arc::new(tokio_rustls::rustls::crypto::ring::default_provider());
     let builder = ClientConfig::builder_with_details(provider, Arc::new(At(clock.real().seconds().cast_unsigned())));
