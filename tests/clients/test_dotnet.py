@@ -43,8 +43,8 @@ def program(tmp_path_factory):
     [compiler] = DOTNET.glob("sdk/*/Roslyn/bincore/csc.dll")
     libraries = [*DOTNET.glob("packs/Microsoft.NETCore.App.Ref/*/ref/*/*.dll"), *folder.glob("*.dll")]
     flags = ["-nologo", "-nostdlib", "-nullable:enable", "-warnaserror", "-debug:embedded", f"-out:{folder}/Suite.dll"]
-    # CS1701 says that a library was built for an older .NET. Every project file silences it too.
-    dotnet(compiler, *flags, "-nowarn:1701", *(f"-reference:{library}" for library in libraries), *SOURCES)
+    # These say that a library was built for an older one. Every project file silences them too.
+    dotnet(compiler, *flags, "-nowarn:1701,1702", *(f"-reference:{library}" for library in libraries), *SOURCES)
     runtime = {"runtimeOptions": {"framework": {"name": "Microsoft.NETCore.App", "version": "10.0.0"}}}
     (folder / "Suite.runtimeconfig.json").write_text(json.dumps(runtime))
     return folder / "Suite.dll"

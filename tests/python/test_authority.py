@@ -117,3 +117,14 @@ def test_the_variables_add_to_what_was_trusted_and_outlast_the_server(tmp_path):
         assert json.loads(run(*asked, env=dict.fromkeys(VARIABLES, bundle)).stdout) == printed
     for file in [*own.values(), "/etc/ssl/certs/ca-certificates.crt"]:
         assert trusted_by(bundle) >= trusted_by(file)
+
+
+@pytest.mark.parametrize("where", ["--in-memory", "--location=data"])
+def test_commands_trust_the_certificate_that_their_server_was_given(tmp_path, monkeypatch, where):
+    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=elsewhere")
+    private = key.private_bytes(Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    (tmp_path / "own.key").write_bytes(private)
+    (tmp_path / "own.pem").write_bytes(certify(name, key, name, key, x509.BasicConstraints(True, 0)))
+    monkeypatch.chdir(tmp_path)
+    with Smalt(where, "--cert=own.pem", "--key=own.key"):
+        assert "IDENTITY_ENDPOINT='https://" in run("env", where).stdout

@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smalt_protocol::{Code, Result};
 use smalt_service::{AccountSettings, Choices, ManagedAccount};
+use smalt_store::AccountId;
 
 use crate::Admin;
 use crate::refusal::{Answer, Refusal};
@@ -86,14 +87,24 @@ impl Admin {
             return Err(taken());
         }
         let unserved = Arc::new(AccountSettings { name: name.into(), ..AccountSettings::default() });
+        let mut added_again = None;
         for endpoint in self.awake() {
-            if endpoint.current(&unserved).await?.has_parents().await? {
+            let earlier = endpoint.current(&unserved).await?;
+            if *earlier.store.account() != AccountId::none() {
+                added_again = Some(self.env.clock.real().0);
+            }
+            if earlier.has_parents().await? {
                 let problem =
                     format!("{name} has data from when it was declared; declare it again, or take another name");
                 return Err(Code::StorageAccountAlreadyTaken.saying(problem));
             }
         }
-        let account = ManagedAccount { keys: vec![key, self.new_key()], choices, delegation_epoch: self.env.random() };
+        let account = ManagedAccount {
+            keys: vec![key, self.new_key()],
+            choices,
+            delegation_epoch: self.env.random(),
+            added_again,
+        };
         let kept_as = document_name(name);
         let add = accounts.change(&kept_as, |managed, stored| {
             if managed.accounts.len() >= ACCOUNTS {

@@ -250,5 +250,7 @@ fn is_audience(realm: &Realm, request: &Request, audience: &str) -> bool {
         let cloud = audience.strip_prefix(&own).map(|rest| rest.strip_prefix("core."));
         cloud.is_some_and(|cloud| cloud.is_some_and(|cloud| CLOUDS.contains(&cloud)) || audience == request.origin())
     };
-    is_endpoint(&service) || (service == "blob" && is_endpoint("dfs"))
+    let is_path_style =
+        audience.strip_prefix(&request.origin()).and_then(|rest| rest.strip_prefix('/')) == Some(realm.account);
+    is_path_style || is_endpoint(&service) || (service == "blob" && is_endpoint("dfs"))
 }

@@ -2,6 +2,8 @@
 //!
 //! This crate is a part of `smalt` and promises no stable API.
 
+mod pinned;
+
 use std::error::Error;
 use std::sync::Arc;
 
@@ -12,7 +14,9 @@ use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::TokioExecutor;
 use rustls::pki_types::CertificateDer;
-use rustls::{ClientConfig, RootCertStore};
+use rustls::{ClientConfig, ConfigBuilder, RootCertStore, WantsVerifier};
+
+use self::pinned::Pinned;
 
 /// Keeps its connections open, and follows no redirect.
 #[derive(Clone)]
@@ -28,12 +32,26 @@ pub fn system_authorities() -> Vec<CertificateDer<'static>> {
     rustls_native_certs::load_native_certs().certs
 }
 
+fn tls() -> ConfigBuilder<ClientConfig, WantsVerifier> {
+    let builder = ClientConfig::builder_with_provider(crypto_provider()).with_safe_default_protocol_versions();
+    builder.expect("ring has the default versions")
+}
+
 impl Client {
     pub fn trusting(authorities: Vec<CertificateDer<'static>>) -> Self {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(authorities);
-        let tls = ClientConfig::builder_with_provider(crypto_provider()).with_safe_default_protocol_versions();
-        let tls = tls.expect("ring has the default versions").with_root_certificates(roots).with_no_client_auth();
+        Self::with(tls().with_root_certificates(roots).with_no_client_auth())
+    }
+
+    /// For a server that has left its certificate where its own user's commands find it.
+    pub fn pinning(certificate: Vec<u8>) -> Self {
+        let pinned =
+            Pinned { certificate: certificate.into(), algorithms: crypto_provider().signature_verification_algorithms };
+        Self::with(tls().dangerous().with_custom_certificate_verifier(Arc::new(pinned)).with_no_client_auth())
+    }
+
+    fn with(tls: ClientConfig) -> Self {
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);

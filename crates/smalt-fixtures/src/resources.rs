@@ -104,6 +104,12 @@ impl Resource {
         Self { name: name.into(), ..Self::default() }
     }
 
+    /// The level of public access in lower case, unless it is none.
+    pub fn public_level(&self) -> Option<String> {
+        let level = self.public_access.as_deref()?.trim().to_ascii_lowercase();
+        (!["none", "off", "private"].contains(&level.as_str())).then_some(level)
+    }
+
     pub(crate) fn has_settings(&self) -> bool {
         self.public_access.is_some()
             || !self.metadata.is_empty()
@@ -182,8 +188,7 @@ impl Client {
     }
 
     async fn apply(&self, service: Service, resource: &Resource) -> Result<()> {
-        let public = resource.public_access.as_deref().map(|level| level.trim().to_ascii_lowercase());
-        let public = public.filter(|level| !["none", "off", "private"].contains(&level.as_str()));
+        let public = resource.public_level();
         if public.as_deref().is_some_and(|level| service != Service::Blob || !["blob", "container"].contains(&level)) {
             return Err(Error::new("public_access is `blob`, `container` or `none`, and only for a container"));
         } else if service != Service::Table {

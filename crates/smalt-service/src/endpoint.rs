@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock, Weak};
 
 use smalt_auth::{bearer, sas};
 use smalt_protocol::{Address, Code, Error, Request, Result};
-use smalt_store::{Database, Env, Site, Sites};
+use smalt_store::{Database, Env, Side, Site, Sites};
 
 use crate::destination::Destination;
 use crate::resident::Residents;
@@ -173,8 +173,10 @@ impl Endpoint {
         let (residents, side) = fitting.ok_or_else(Error::failing_over)?;
         let destination = Destination { address, side };
         destination.check_side(self.service, &settings, request)?;
+        let is_behind = |added| matches!(destination.side, Side::Secondary { last_sync: Some(time), .. } if residents.env.recall(time) < added);
         // Giving the account an id would be the first write.
-        let account = match residents.site.database.keys.is_dormant() && request.method.is_safe() {
+        let is_unused = residents.site.database.keys.is_dormant() && request.method.is_safe();
+        let account = match is_unused || settings.added_again.is_some_and(is_behind) {
             true => residents.unused(&settings),
             false => residents.get(&settings).await?,
         };

@@ -30,6 +30,9 @@ pub struct ManagedAccount {
     pub choices: Choices,
     #[prost(uint64, tag = "3")]
     pub delegation_epoch: u64,
+    /// When it was added, in real time, if an earlier account had its name. A secondary has that one's data until then.
+    #[prost(sfixed64, optional, tag = "4")]
+    pub added_again: Option<i64>,
 }
 
 impl Managed {

@@ -9,7 +9,7 @@ use parking_lot::RwLock;
 use prost::Message;
 use smalt_auth::{Issuer, OtherTokens, Tenant};
 use smalt_protocol::{Error, Result};
-use smalt_store::{Database, Env, Site, Store, Transaction};
+use smalt_store::{Database, Env, Site, Store, Time, Transaction};
 use tokio::sync::Mutex;
 
 use crate::managed::{Managed, ManagedAccount};
@@ -47,7 +47,7 @@ impl Accounts {
     /// Serves an account with at least one key. Data that the name has is served with it.
     pub fn declare(&mut self, name: &str, keys: Vec<Vec<u8>>, choices: Choices) {
         self.served.write().insert(name.into(), self.common.account(name, &keys, &choices, 0).into());
-        self.declared.insert(name.into(), ManagedAccount { keys, choices, delegation_epoch: 0 });
+        self.declared.insert(name.into(), ManagedAccount { keys, choices, ..ManagedAccount::default() });
     }
 
     /// What the configuration says of an account, if it declares it.
@@ -149,6 +149,7 @@ impl Accounts {
                 let mut settings =
                     self.common.account(name, keys, &choices.or(&stored.choices), stored.delegation_epoch);
                 settings.is_added = declared.is_none();
+                settings.added_again = stored.added_again.map(Time);
                 settings.analytics = before.map(|before| before.analytics.clone()).unwrap_or_default();
                 served.insert(name.clone(), settings.into());
             }

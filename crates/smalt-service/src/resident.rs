@@ -17,7 +17,7 @@ pub(crate) const FRESH_TIME: Duration = Duration::from_secs(1);
 pub(crate) struct Residents {
     pub(crate) site: Site,
     service: &'static ServiceSpec,
-    env: Arc<Env>,
+    pub(crate) env: Arc<Env>,
     /// Whether it was a secondary when its jobs were last looked at.
     pub(crate) was_following: AtomicBool,
     open: RwLock<Open>,

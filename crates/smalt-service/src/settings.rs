@@ -6,6 +6,7 @@ use base64::prelude::*;
 use prost::{Enumeration, Message};
 use smalt_auth::rbac::Scope;
 use smalt_auth::{AccountKeys, SigningKey, Tenant};
+use smalt_store::Time;
 
 use crate::Strict;
 use crate::analytics::LogBuffer;
@@ -25,6 +26,8 @@ pub struct AccountSettings {
     pub analytics: Arc<LogBuffer>,
     /// Whether it was added while a server ran, and so is stored with the data.
     pub is_added: bool,
+    /// See [`crate::ManagedAccount::added_again`].
+    pub added_again: Option<Time>,
 }
 
 /// The key that Microsoft publishes for development, and that `UseDevelopmentStorage=true` means.

@@ -11,6 +11,9 @@ use crate::config::Options;
 use crate::error::Failure;
 use crate::{folders, secret};
 
+/// The file that has the certificate of `--cert`, which commands then trust.
+pub(crate) const CERTIFICATE: &str = "certificate.der";
+
 pub(crate) fn file(options: &Options, name: &str) -> Option<PathBuf> {
     Some(options.folder("admin")?.join(name))
 }
@@ -47,10 +50,14 @@ pub(crate) struct Announcement {
 }
 
 impl Announcement {
-    pub(crate) fn make(options: &Options, url: &str) -> Result<Option<Self>, Failure> {
+    pub(crate) fn make(options: &Options, url: &str, certificate: Option<&[u8]>) -> Result<Option<Self>, Failure> {
         let Some(path) = file(options, "url") else { return Ok(None) };
         let write = || {
             folders::create_private(&path.with_file_name(""))?;
+            match certificate {
+                Some(certificate) => std::fs::write(path.with_file_name(CERTIFICATE), certificate)?,
+                None => drop(std::fs::remove_file(path.with_file_name(CERTIFICATE))),
+            }
             std::fs::write(&path, format!("{url}\n"))?;
             File::open(&path).and_then(|lock| lock.lock_shared().map(|()| lock))
         };

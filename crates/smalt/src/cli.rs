@@ -70,7 +70,9 @@ async fn serve(options: &Options) -> Result<(), Failure> {
     let mut server = Instance::start(options, Env::system()).await?;
     if let Some(listing) = &mut listing {
         let Details { admin_url, admin_token, authority, .. } = Details::of(&server);
-        listing.ready(&Reachable { url: admin_url, token: admin_token, authority }).ok();
+        listing
+            .ready(&Reachable { url: admin_url, token: admin_token, authority, certificate: server.tls.given.clone() })
+            .ok();
     }
     server.run_jobs();
     greeting::warn(options, &server).await;

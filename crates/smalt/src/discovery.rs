@@ -15,6 +15,8 @@ pub(crate) struct Reachable {
     pub(crate) url: String,
     pub(crate) token: String,
     pub(crate) authority: Option<PathBuf>,
+    /// That of `--cert`, in DER.
+    pub(crate) certificate: Option<Vec<u8>>,
 }
 
 pub(crate) struct Found {

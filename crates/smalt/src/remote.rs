@@ -16,7 +16,7 @@ use smalt_client::{Client, system_authorities};
 use smalt_fixtures::{Chunks, Service, Transport};
 use tokio::time::{Instant, sleep};
 
-use crate::admin::{file, is_announced};
+use crate::admin::{CERTIFICATE, file, is_announced};
 use crate::config::{AdminUrl, Listener, Options, read_text};
 use crate::discovery::{self, Reachable};
 use crate::error::Failure;
@@ -89,8 +89,13 @@ impl Connection {
         };
         let listening = options.listening(Listener::Admin);
         let asked = |secure| AdminUrl { secure, host: listening.host.into(), port: listening.port };
+        let pinned = match &found {
+            Some(Running::Here(found)) => found.certificate.clone(),
+            Some(Running::OnLocation) => file(options, CERTIFICATE).and_then(|file| std::fs::read(file).ok()),
+            None => None,
+        };
         let (origin, token, authority) = match (found, url) {
-            (Some(Running::Here(Reachable { url, token, authority })), _) => (url.parse()?, Some(token), authority),
+            (Some(Running::Here(Reachable { url, token, authority, .. })), _) => (url.parse()?, Some(token), authority),
             (_, Some(url)) => (url.clone(), None, None),
             (Some(Running::OnLocation), _) => {
                 let kept: AdminUrl = read_text(&file(options, "url").unwrap_or_default())?.parse()?;
@@ -108,6 +113,9 @@ impl Connection {
             (.., Some(file)) => read_text(&file)?.parse()?,
             _ => return Err("no admin token is known; give the server's --location, or --admin-token".into()),
         };
+        if let Some(certificate) = pinned {
+            return Ok(Self { origin, token, client: Client::pinning(certificate) });
+        }
         let mut authorities = if origin.secure { system_authorities() } else { Vec::new() };
         let kept = options.folder("tls").map(|folder| folder.join(tls::CERTIFICATE));
         for own in [kept, authority].into_iter().flatten().filter(|file: &PathBuf| file.exists()) {

@@ -7,7 +7,6 @@ static class IdentityTests
     public static void TheDefaultCredentialHasItsRoleAndNoMore()
     {
         var endpoint = new Uri(Environment.GetEnvironmentVariable("AZURE_STORAGE_BLOB_ENDPOINT")!);
-        // On a port above 10004 the SDK would take the account in the path for a container.
         var photo = new BlobClient(new Uri($"{endpoint}/photos/cat.jpg"), new DefaultAzureCredential());
         photo.Upload(BinaryData.FromString("meow"));
         Equal("meow", photo.DownloadContent().Value.Content.ToString());

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
+use smalt_auth::rbac::stable_id;
 use smalt_protocol::time::Iso;
 use smalt_protocol::{Code, Error, Response, Result};
 use smalt_service::{AccountSettings, Choices, Redundancy, hosts};
@@ -39,6 +40,10 @@ const KEPT_PROPERTIES: &[&str] = &[
     "routingPreference",
     "sasPolicy",
     "supportsHttpsTrafficOnly",
+];
+const ENUMERATIONS: [(&str, &[&str]); 2] = [
+    ("accessTier", &["Hot", "Cool", "Cold", "Premium", "Smart"]),
+    ("minimumTlsVersion", &["TLS1_0", "TLS1_1", "TLS1_2", "TLS1_3"]),
 ];
 const READ_ONLY: &[&str] = &[
     "creationTime",
@@ -102,6 +107,14 @@ impl Change {
             kept,
             kept_properties: properties.keep(KEPT_PROPERTIES)?,
         };
+        for (name, allowed) in ENUMERATIONS {
+            let is_allowed = |value: &Value| {
+                allowed.iter().any(|own| value.as_str().is_some_and(|text| own.eq_ignore_ascii_case(text)))
+            };
+            if !change.kept_properties.get(name).is_none_or(is_allowed) {
+                return Err(invalid(format_args!("'{name}' is one of {}.", allowed.join(", "))));
+            }
+        }
         properties.finish(READ_ONLY)?;
         fields.finish(&["id", "name", "type"]).map(|()| change)
     }
@@ -185,6 +198,9 @@ async fn describe(asked: &Asked<'_>, account: &AccountSettings) -> Result<Value>
         "primaryEndpoints": endpoints(asked, &account.name, true),
         "accessTier": "Hot",
         "supportsHttpsTrafficOnly": false,
+        "minimumTlsVersion": "TLS1_2",
+        "networkAcls": { "bypass": "AzureServices", "defaultAction": "Allow", "ipRules": [], "virtualNetworkRules": [] },
+        "encryption": { "keySource": "Microsoft.Storage", "services": {} },
         "isHnsEnabled": features.hierarchical_namespace,
         "allowSharedKeyAccess": !features.forbids_shared_key,
         "allowBlobPublicAccess": !features.forbids_public_access,
@@ -207,6 +223,10 @@ async fn describe(asked: &Asked<'_>, account: &AccountSettings) -> Result<Value>
         "properties": properties,
     });
     document::overlay(&mut described, &Fields::of(&stored).keep(&[KEPT, &["kind", "tags"]].concat())?);
+    if described["identity"]["type"].as_str().is_some_and(|kind| kind.contains("SystemAssigned")) {
+        described["identity"]["principalId"] = stable_id("account", &account.name).into();
+        described["identity"]["tenantId"] = asked.tenant_id().into();
+    }
     Ok(described)
 }
 

@@ -48,7 +48,7 @@ impl Asked<'_> {
         if self.grants.is_empty() { self.require("Microsoft.Resources/subscriptions/read") } else { Ok(()) }
     }
 
-    fn tenant_id(&self) -> String {
+    pub(super) fn tenant_id(&self) -> String {
         self.accounts().tenant().id.unwrap_or_default().to_string()
     }
 }

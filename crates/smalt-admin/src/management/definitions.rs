@@ -5,7 +5,9 @@ use std::sync::Arc;
 use http::StatusCode;
 use serde_json::{Value, json};
 use smalt_auth::rbac::{Role, RoleDefinition, Scope};
+use smalt_protocol::time::Iso;
 use smalt_protocol::{Code, Error, Response, Result};
+use smalt_store::Time;
 
 use super::asked::{Asked, listed, ok, reply};
 use super::document::{Fields, invalid};
@@ -25,6 +27,7 @@ fn type_of(role: &Role) -> &'static str {
 
 fn describe(asked: &Asked, role: &Role) -> Value {
     let own = &role.definition;
+    let time = |ticks: i64| (ticks != 0).then(|| Iso::full(Time(ticks)).to_string());
     json!({
         "id": role_id(asked, &own.id),
         "name": own.id,
@@ -33,6 +36,8 @@ fn describe(asked: &Asked, role: &Role) -> Value {
             "roleName": own.name,
             "description": own.description,
             "type": type_of(role),
+            "createdOn": time(own.created),
+            "updatedOn": time(own.updated),
             "permissions": [{
                 "actions": own.actions,
                 "notActions": own.not_actions,
@@ -79,9 +84,10 @@ fn read(body: &Value, id: &str) -> Result<RoleDefinition> {
         data_actions: patterns("dataActions")?,
         not_data_actions: patterns("notDataActions")?,
         assignable_scopes: properties.required("assignableScopes")?,
+        ..RoleDefinition::default()
     };
     permissions.finish(&[])?;
-    properties.finish(&["type"])?;
+    properties.finish(&["type", "createdOn", "updatedOn"])?;
     if body.to_string().len() > DEFINITION_BYTES {
         return Err(Error::too_large(DEFINITION_BYTES as u64));
     }
@@ -108,8 +114,9 @@ fn admit(asked: &Asked, id: &str, verb: &str) -> Result<Option<Arc<Role>>> {
 }
 
 pub(super) async fn put(asked: &Asked<'_>, id: &str) -> Result<Response> {
-    admit(asked, id, "write")?;
-    let new = read(&asked.body, id)?;
+    let (old, updated) = (admit(asked, id, "write")?, asked.admin.env.clock.real().0);
+    let created = old.map_or(updated, |old| old.definition.created);
+    let new = RoleDefinition { created, updated, ..read(&asked.body, id)? };
     require_everywhere(asked, &new, "write")?;
     let is_namesake = |other: &RoleDefinition| other.id != id && other.name.eq_ignore_ascii_case(&new.name);
     let known = asked.accounts().tenant().directory.roles();

@@ -84,6 +84,16 @@ fn read_days(policy: Option<Fields>) -> Result<Option<u32>> {
     }
 }
 
+/// Clients send an empty text for a setting that they leave alone, and expect none back.
+fn without_empty_texts(value: Value) -> Value {
+    let Value::Object(fields) = value else { return value };
+    fields
+        .into_iter()
+        .filter(|(_, value)| value != "")
+        .map(|(name, value)| (name, without_empty_texts(value)))
+        .collect()
+}
+
 fn action(asked: &Asked, verb: &str) -> String {
     format!("Microsoft.Storage/storageAccounts/{}Services/{verb}", asked.target.service)
 }
@@ -175,7 +185,7 @@ pub(super) async fn put(asked: &Asked<'_>) -> Result<Response> {
         choices.last_access_tracking = tracking.map(|mut policy| policy.required("enable")).transpose()?;
     } else if service == "file" {
         choices.share_soft_delete_days = read_days(properties.object("shareDeleteRetentionPolicy")?)?;
-        protocols = properties.take::<Value>("protocolSettings")?;
+        protocols = properties.take::<Value>("protocolSettings")?.map(without_empty_texts);
     }
     let document = data_plane_part(&mut properties, service == "blob")?;
     properties.finish(&[])?;

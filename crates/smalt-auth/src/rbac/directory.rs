@@ -151,14 +151,12 @@ impl Directory {
     }
 
     fn unknown_role(&self, typed: &str) -> String {
-        let words = typed.to_lowercase();
-        let likeness = |name: &&str| {
-            let (shared, other): (Vec<_>, Vec<_>) =
-                name.split(' ').partition(|word| words.contains(&word.to_lowercase()));
-            (shared.len(), std::cmp::Reverse(other.len()))
-        };
+        let distance = |name: &&str| strsim::damerau_levenshtein(&name.to_lowercase(), &typed.to_lowercase());
+        // People leave words out, so one that has all of theirs comes first.
+        let lacks_a_word =
+            |name: &str| typed.to_lowercase().split_whitespace().any(|word| !name.to_lowercase().contains(word));
         let names = BUILT_IN.iter().chain(&self.roles).map(|role| role.definition.name.as_str());
-        let nearest = names.max_by_key(likeness).unwrap_or_default();
+        let nearest = names.min_by_key(|name| (lacks_a_word(name), distance(name))).unwrap_or_default();
         format!("there is no role `{typed}`; the nearest is `{nearest}`, and a role of your own goes under [roles]")
     }
 

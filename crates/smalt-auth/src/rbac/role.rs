@@ -12,6 +12,14 @@ use crate::Action;
 const ITEMS: [(&str, &str); 4] =
     [("blobs/", "containers/"), ("files/", "fileshares/"), ("messages/", "queues/"), ("entities/", "tables/")];
 
+/// Azure's data actions that no REST operation needs.
+const OTHER_DATA_ACTIONS: [&str; 4] = [
+    "fileServices/fileshares/files/delete",
+    "fileServices/fileshares/files/actassuperuser/action",
+    "fileServices/runAsBuiltInFileAdministrator/action",
+    "fileServices/takeOwnership/action",
+];
+
 /// In a pattern, `*` stands for any text.
 #[derive(Clone, PartialEq, Message)]
 pub struct RoleDefinition {
@@ -33,6 +41,11 @@ pub struct RoleDefinition {
     /// Resource ids. With none it can be assigned anywhere.
     #[prost(string, repeated, tag = "8")]
     pub assignable_scopes: Vec<String>,
+    /// In real time, as the next is. Zero unless the management API made it.
+    #[prost(sfixed64, tag = "9")]
+    pub created: i64,
+    #[prost(sfixed64, tag = "10")]
+    pub updated: i64,
 }
 
 #[derive(Debug)]
@@ -63,7 +76,8 @@ fn any_matches(patterns: &[String], name: &str) -> bool {
 }
 
 impl RoleDefinition {
-    /// A pattern under `actions` that fits only data actions, or the reverse. It would grant nothing.
+    /// A pattern under `actions` that fits only data actions or the reverse, or a data action that Storage does not have.
+    /// It would grant nothing, or take nothing away.
     pub fn misplaced(&self) -> Option<String> {
         let fits = |pattern: &String, is_data: bool| {
             let mut names = all_permissions().map(|(service, permission)| full_name(service, permission));
@@ -74,9 +88,16 @@ impl RoleDefinition {
         };
         let in_actions =
             stray(&self.actions, false).map(|name| format!("`{name}` is a data action, and is among the actions"));
-        in_actions.or_else(|| {
-            Some(format!("`{}` is an action, and is among the data actions", stray(&self.data_actions, true)?))
-        })
+        let in_data_actions =
+            || Some(format!("`{}` is an action, and is among the data actions", stray(&self.data_actions, true)?));
+        let is_unknown = |pattern: &&String| {
+            let mut others = OTHER_DATA_ACTIONS.iter().map(|name| format!("Microsoft.Storage/storageAccounts/{name}"));
+            pattern.to_ascii_lowercase().starts_with("microsoft.storage/")
+                && !fits(pattern, true)
+                && !others.any(|name| any_matches(std::slice::from_ref(pattern), &name))
+        };
+        let unknown = || self.data_actions.iter().chain(&self.not_data_actions).find(is_unknown);
+        in_actions.or_else(in_data_actions).or_else(|| Some(format!("`{}` fits no data action", unknown()?)))
     }
 }
 

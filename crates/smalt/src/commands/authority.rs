@@ -5,7 +5,8 @@ use std::time::Duration;
 use smalt_admin::LocalAuthority;
 use smalt_store::Env;
 
-use crate::config::Options;
+use crate::admin::{file, is_announced};
+use crate::config::{Options, read_text};
 use crate::error::Failure;
 use crate::remote::is_running;
 use crate::tls::Local;
@@ -17,7 +18,10 @@ pub(super) async fn run(options: &Options, replaces: bool) -> Result<String, Fai
             "a server in memory has an authority of its own for each run; `smalt env` tells programs of it".into()
         );
     }
-    let local = Local::new(options, Env::system().clock.real())?;
+    let mut local = Local::new(options, Env::system().clock.real())?;
+    if is_announced(options) {
+        local.is_asked_for = read_text(&file(options, "url").unwrap_or_default())?.starts_with("https:");
+    }
     if replaces {
         if is_running(options, Duration::ZERO).await? {
             return Err("the server is running with the present authority; stop it first".into());

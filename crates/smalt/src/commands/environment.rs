@@ -57,6 +57,10 @@ pub(super) fn choose_credential(
     credential: Credential,
 ) -> Result<(), Failure> {
     let secret = variables.get("IDENTITY_HEADER").cloned().unwrap_or_default();
+    // One that an earlier `smalt env` set is another identity's.
+    if std::env::var_os("AZURE_CLIENT_SECRET").is_some() {
+        variables.insert("AZURE_CLIENT_SECRET".into(), secret.clone());
+    }
     let (class, name, value) = match credential {
         Credential::Managed => return Ok(()),
         Credential::Secret => ("EnvironmentCredential", "AZURE_CLIENT_SECRET", secret),

@@ -141,7 +141,8 @@ impl AccountOptions {
             container_soft_delete_days: self.container_soft_delete_days.map(|days| days.0),
             share_soft_delete_days: self.share_soft_delete_days.map(|days| days.0),
             shared_key_access: self.shared_key_access,
-            public_access: self.public_access,
+            // A public container says that the account allows them.
+            public_access: self.public_access.or(self.containers.iter().find_map(Resource::public_level).map(|_| true)),
             resource_group: self.resource_group.as_ref().map(|name| name.trim().into()),
         }
     }

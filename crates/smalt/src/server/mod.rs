@@ -110,7 +110,7 @@ impl Instance {
         let seeded = Box::pin(seeding::run(options, &server.accounts, &endpoints)).await?;
         if let Some(Port { socket, address }) = ports.admin {
             let token = admin::token(options, &server.env)?;
-            server.announcement = Announcement::make(options, &server.url(address))?;
+            server.announcement = Announcement::make(options, &server.url(address), server.tls.given.as_deref())?;
             let admin = Arc::new(Admin {
                 is_in_memory: options.location().is_none(),
                 seeded,

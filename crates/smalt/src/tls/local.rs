@@ -28,7 +28,8 @@ const REMEMBERED: usize = 1000;
 pub(crate) struct Local {
     /// `None` if the data is in memory.
     folder: Option<PathBuf>,
-    is_asked_for: bool,
+    /// Whether the server has `--tls`.
+    pub(crate) is_asked_for: bool,
     given: Names,
     year: i16,
     ready: Mutex<Option<Arc<Ready>>>,

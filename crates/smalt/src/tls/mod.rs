@@ -37,6 +37,8 @@ pub(crate) struct Tls {
     pub(crate) local: Option<Arc<Local>>,
     /// The DNS names in a certificate of the user's own, each without its `*.`.
     pub(crate) names: Vec<String>,
+    /// A certificate of the user's own, in DER.
+    pub(crate) given: Option<Vec<u8>>,
 }
 
 impl Tls {
@@ -55,14 +57,16 @@ impl Tls {
                     is_required,
                     local: Some(local),
                     names: Vec::new(),
+                    given: None,
                 });
             }
         };
         let names = chain.first().map(dns_names).unwrap_or_default();
+        let given = chain.first().map(|own| own.to_vec());
         let key = certified(chain, key).map_err(|error| {
             format!("the private key does not fit the certificate, or one of them is unusable: {error}")
         })?;
-        Ok(Self { acceptor: acceptor(Arc::new(SingleCertAndKey::from(key))), is_required, local: None, names })
+        Ok(Self { acceptor: acceptor(Arc::new(SingleCertAndKey::from(key))), is_required, local: None, names, given })
     }
 
     /// The local authority, if a client cannot do without it.

@@ -362,3 +362,26 @@ async fn what_is_wrong_or_not_built_is_refused_and_changes_nothing() {
     }
     manager.ask("GET /resourceGroups").root("/subscriptions/mine").await.fails(400, "InvalidSubscriptionId");
 }
+
+#[tokio::test]
+async fn replies_have_what_terraform_and_az_read() {
+    let manager = Manager::start("", "").await;
+    let account = json!({ "location": "westeurope", "sku": { "name": "Standard_LRS" }, "identity": { "type": "SystemAssigned" } });
+    let made = manager.ask("PUT @fresh").json(account).await.is(200).json();
+    assert_eq!(made["identity"]["principalId"].as_str().unwrap().len(), GUID.len());
+    assert_eq!(made["properties"]["networkAcls"]["ipRules"], json!([]));
+    manager.set("PATCH @fresh", json!({ "accessTier": 5 })).await.is(400);
+
+    let protocols = json!({ "protocolSettings": { "smb": { "versions": "", "channelEncryption": "AES-256-GCM" } } });
+    let set = manager.set("PUT @fresh/fileServices/default", protocols).await.is(200).json();
+    assert_eq!(set["properties"]["protocolSettings"], json!({ "smb": { "channelEncryption": "AES-256-GCM" } }));
+
+    let define = async |taken_away: &str| {
+        let taken_away = format!("Microsoft.Storage/storageAccounts/blobServices/containers/{taken_away}");
+        let permissions = json!([{ "dataActions": ["*"], "notDataActions": [taken_away] }]);
+        let role = json!({ "roleName": "Keeper", "permissions": permissions, "assignableScopes": [SUBSCRIPTION] });
+        manager.set(&format!("PUT /providers/Microsoft.Authorization/roleDefinitions/{GUID}"), role).await
+    };
+    define("blob/delete").await.is(400);
+    assert!(define("blobs/delete").await.is(201).json()["properties"]["updatedOn"].is_string());
+}
