@@ -40,7 +40,8 @@ resource "azurerm_storage_account" "album" {
   tags                     = { team = "photos" }
 
   blob_properties {
-    versioning_enabled = true
+    versioning_enabled  = true
+    change_feed_enabled = true
 
     delete_retention_policy {
       days = 7
@@ -76,6 +77,37 @@ resource "azurerm_storage_share" "prints" {
   name               = "prints"
   storage_account_id = azurerm_storage_account.album.id
   quota              = 5
+}
+
+resource "azurerm_eventgrid_event_subscription" "uploads" {
+  name                 = "uploads"
+  scope                = azurerm_storage_account.album.id
+  included_event_types = ["Microsoft.Storage.BlobCreated"]
+
+  storage_queue_endpoint {
+    storage_account_id = azurerm_storage_account.album.id
+    queue_name         = azurerm_storage_queue.uploads.name
+  }
+}
+
+resource "azurerm_storage_management_policy" "album" {
+  storage_account_id = azurerm_storage_account.album.id
+
+  rule {
+    name    = "old-photos"
+    enabled = true
+
+    filters {
+      blob_types   = ["blockBlob"]
+      prefix_match = ["photos/"]
+    }
+
+    actions {
+      base_blob {
+        tier_to_cool_after_days_since_modification_greater_than = 30
+      }
+    }
+  }
 }
 
 resource "azurerm_role_assignment" "application" {

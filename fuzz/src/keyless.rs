@@ -5,6 +5,7 @@ use std::sync::{Arc, LazyLock};
 use bytes::Bytes;
 use smalt_admin::Admin;
 use smalt_auth::Issuer;
+use smalt_events::{EventGrid, Surroundings};
 use smalt_protocol::{Body, Payload, Peer, Request};
 use smalt_service::{Choices, Context, Endpoint};
 use smalt_store::{Commit, Database, Site, Sites};
@@ -55,6 +56,9 @@ pub const MANAGEMENT: Target = Target {
             {"properties":{"roleName":"a","assignableScopes":["/"],"permissions":[{"actions":["*/read"],"notDataActions":["a*"]}]}}"#,
             "GET /providers/Microsoft.Authorization/roleDefinitions?api-version=1&$filter=roleName+eq+'Owner'\n",
             "PUT /subscriptions/CLIENT/resourceGroups/team?api-version=1\n{\"location\":\"a\"}",
+            r#"PUT /ACCOUNTS/test/managementPolicies/default?api-version=1
+            {"properties":{"policy":{"rules":[{"name":"a","type":"Lifecycle","definition":{"filters":{"blobTypes":["blockBlob"],
+            "prefixMatch":["docs/a"]},"actions":{"baseBlob":{"delete":{"daysAfterCreationGreaterThan":1.5}}}}}]}}}"#,
             "GET //metadata/endpoints\n",
         ])
     },
@@ -78,6 +82,17 @@ async fn server() -> Arc<Admin> {
     };
     let endpoints = Vec::from_iter(SERVICES.into_iter().zip(databases).map(open));
     context.accounts.keep_in(endpoints[0].first_home(), env.clone()).await.expect("memory is readable");
+    let around = Surroundings {
+        accounts: context.accounts.clone(),
+        endpoints: endpoints.clone(),
+        put_messages: |account, queue, texts, lives_for| {
+            Box::pin(smalt_queue::put_messages(account, queue, texts, lives_for))
+        },
+        geo: Default::default(),
+        blob_origin: String::new(),
+        admin_origin: None,
+        env: env.clone(),
+    };
     Arc::new(Admin {
         token: "token".parse().expect("it is a token"),
         link_secret: None,
@@ -86,6 +101,7 @@ async fn server() -> Arc<Admin> {
         seeded: Default::default(),
         making_spares: Arc::default(),
         authority: None,
+        events: EventGrid::new(around).into(),
         geo: Default::default(),
         ports: vec![1; endpoints.len()],
         endpoints,

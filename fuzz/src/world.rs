@@ -58,7 +58,7 @@ static RUNTIME: LazyLock<Runtime> =
 pub fn accounts(choices: Choices) -> Accounts {
     let tenant = Tenant { other_tokens: OtherTokens::Unsigned, ..Tenant::default() };
     let mut accounts = Accounts::new(CommonSettings { tenant: tenant.into(), ..CommonSettings::default() });
-    accounts.declare("test", vec![b"key".into()], choices);
+    accounts.declare("test", vec![b"key".into()], choices, &[]);
     accounts
 }
 

@@ -31,11 +31,12 @@ def test_the_bug_shows_only_on_a_bad_day_and_the_fix_holds(example):
     assert passes(example, "fixed", bad_day)
 
 
-def test_the_album_passes_under_the_command_in_its_tests():
-    album = ROOT / "examples/album"
-    command = shlex.split(re.search("smalt exec .* pytest", (album / "test_album.py").read_text())[0])
+@pytest.mark.parametrize(("name", "count"), [("album", 2), ("thumbnails", 3)])
+def test_an_application_passes_under_the_command_in_its_tests(name, count):
+    folder = ROOT / "examples" / name
+    command = shlex.split(re.search("smalt exec .* pytest", next(folder.glob("test_*.py")).read_text())[0])
     path = os.pathsep.join([str(BINARY.parent), os.path.dirname(sys.executable), os.environ["PATH"]])
     # An installed wheel brings the plugin by itself.
     variables = {"PATH": path, "PYTHONPATH": str(ROOT / "python"), "PYTEST_PLUGINS": "smalt.pytest_plugin"}
-    done = subprocess.run(command, cwd=album, env=environment(variables), capture_output=True, text=True)
-    assert (done.returncode, "2 passed" in done.stdout) == (0, True), done
+    done = subprocess.run(command, cwd=folder, env=environment(variables), capture_output=True, text=True)
+    assert (done.returncode, f"{count} passed" in done.stdout) == (0, True), done

@@ -4,7 +4,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from azure.storage.blob import ContentSettings, CorsRule
+from azure.storage.blob import ContentSettings, CorsRule, StaticWebsite
 
 from harness import ACCOUNT, ADMIN_TOKEN, Smalt
 from plain import SAS, message
@@ -129,3 +129,43 @@ def test_another_port_of_the_consoles_host_learns_nothing(page, site, smalt):
     assert page.evaluate("localStorage.length + sessionStorage.length") == 0
     assert page.evaluate(FETCH, [f"{smalt.admin_url}/overview", {"credentials": "include"}]) == "blocked"
     assert page.context.cookies() == []
+
+
+def publish_application(smalt):
+    smalt.blobs().set_service_properties(
+        static_website=StaticWebsite(enabled=True, default_index_document_path="index.html")
+    )
+    script = """
+        const show = async () => (document.body.textContent = `${location.pathname} ${(await (await fetch("/data.json")).json()).word}`);
+        addEventListener("click", () => (history.pushState({}, "", "/albums/7"), show()));
+        show();
+    """
+    for name, kind, content in [
+        ("index.html", "text/html", '<!doctype html><script type="module" src="/app.js"></script><body>'),
+        ("app.js", "text/javascript", script),
+        ("data.json", "application/json", '{"word": "hello"}'),
+    ]:
+        smalt.blobs().get_blob_client("$web", name).upload_blob(content, content_settings=ContentSettings(kind))
+    return f"http://{ACCOUNT}.web.localhost:{smalt.port()}"
+
+
+def test_a_single_page_application_runs_and_survives_a_reload_of_its_route(page, smalt):
+    page.goto(publish_application(smalt))
+    page.get_by_text("/ hello").click()
+    page.get_by_text("/albums/7 hello").wait_for()
+    assert page.reload().status == 200
+    page.get_by_text("/albums/7 hello").wait_for()
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost", "any.web.localhost", f"{ACCOUNT}.web.localhost"])
+@pytest.mark.parametrize("policy", POLICIES)
+def test_a_static_websites_script_reaches_neither_the_account_nor_the_console(page, smalt, policy, host):
+    page.goto(f"{smalt.admin_url}/#token=secret")
+    page.goto(publish_application(smalt))
+    options, messages = {"mode": "no-cors", "referrerPolicy": policy}, link(smalt, "jobs/messages", host, "Queue")
+    page.evaluate(FETCH, [messages, options | {"method": "POST", "body": message("theirs")}])
+    page.evaluate(FETCH, [messages, options])
+    assert [found.content for found in smalt.queues().get_queue_client("jobs").peek_messages(32)] == ["mine"]
+    assert page.evaluate(FETCH, [link(smalt, "docs/a.txt", host), {"referrerPolicy": policy}]) != "private"
+    assert page.evaluate(FETCH, [f"{smalt.admin_url}/overview", {}]) == "blocked"
+    assert page.evaluate("localStorage.length + sessionStorage.length") == 0

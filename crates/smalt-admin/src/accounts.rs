@@ -32,6 +32,7 @@ pub struct NewAccount {
     /// By default true, as the next one is.
     pub shared_key_access: Option<bool>,
     pub public_access: Option<bool>,
+    pub change_feed: Option<bool>,
 }
 
 /// What an account's document is kept under.
@@ -62,6 +63,7 @@ impl Admin {
             share_soft_delete_days: asked.share_soft_delete_days,
             shared_key_access: asked.shared_key_access,
             public_access: asked.public_access,
+            change_feed: asked.change_feed,
             ..Choices::default()
         };
         choices.check().map_err(mistake)?;
@@ -104,6 +106,7 @@ impl Admin {
             choices,
             delegation_epoch: self.env.random(),
             added_again,
+            ..ManagedAccount::default()
         };
         let kept_as = document_name(name);
         let add = accounts.change(&kept_as, |managed, stored| {

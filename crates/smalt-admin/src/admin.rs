@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use http::StatusCode;
+use smalt_events::EventGrid;
 use smalt_geo::Geo;
 use smalt_service::{AccountSettings, Context, Endpoint};
 use smalt_store::Env;
@@ -34,6 +35,7 @@ pub struct Admin {
     /// `None` if the server has a certificate of the user's own.
     pub authority: Option<Arc<dyn LocalAuthority>>,
     pub geo: Geo,
+    pub events: Arc<EventGrid>,
     pub endpoints: Vec<Arc<Endpoint>>,
     /// That of each endpoint.
     pub ports: Vec<u16>,
@@ -52,6 +54,13 @@ impl Admin {
         let names = || Vec::from_iter(accounts.all().iter().take(10).map(|account| account.name.clone())).join(", ");
         let unknown = || format!("no account has that name; the server has {}", names());
         accounts.find(typed).ok_or_else(|| Refusal::new(StatusCode::NOT_FOUND, unknown()))
+    }
+
+    pub(crate) fn endpoint(&self, service: &str) -> smalt_protocol::Result<&Arc<Endpoint>> {
+        let found = self.endpoints.iter().find(|endpoint| endpoint.service().name.eq_ignore_ascii_case(service));
+        found.ok_or_else(|| {
+            smalt_protocol::Code::InvalidResourceType.because("This server does not serve that service.")
+        })
     }
 
     /// Each service's name and URL, on a host that has its scheme and no port.

@@ -66,12 +66,14 @@ impl Admin {
     pub async fn reset(&self, account: Option<&str>, is_confirmed: bool) -> Answer<Vec<String>> {
         let accounts = self.accounts_to_change(account).await?;
         self.require_confirmation(is_confirmed, &Vec::from_iter(&accounts))?;
+        let paused = self.events.pause().await;
         for account in &accounts {
             match self.seeded.contains(&account.name) {
                 true if self.is_in_memory => self.switch_to_spare(account).await?,
                 is_seeded => self.switch(account, is_seeded.then_some(DECLARED)).await?,
             }
         }
+        drop(paused);
         let is_all = accounts.len() == self.context.accounts.all().len();
         self.context.faults.reset(accounts.first().filter(|_| !is_all).map(|account| account.name.as_str()));
         self.done(&accounts).await
@@ -98,16 +100,18 @@ impl Admin {
                 )));
             }
         }
+        let paused = self.events.pause().await;
         for account in &accounts {
             self.switch(account, Some(&name)).await?;
         }
+        drop(paused);
         self.done(&accounts).await
     }
 
     /// Replaces any of that name.
     pub async fn save_checkpoint(&self, name: &str, account: Option<&str>) -> Answer<Vec<String>> {
         let (name, accounts) = (checked_name(name)?, self.accounts_to_change(account).await?);
-        let saved = self.env.clock.real().0;
+        let (saved, _paused) = (self.env.clock.real().0, self.events.pause().await);
         for account in &accounts {
             if self
                 .states(account)

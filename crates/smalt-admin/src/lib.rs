@@ -8,6 +8,7 @@
 
 mod accounts;
 mod admin;
+mod automation;
 mod body;
 mod checkpoints;
 mod console;
@@ -37,6 +38,6 @@ pub use self::local::local_client;
 pub use self::metrics::{DroppedLines, Metrics};
 pub use self::refusal::Refusal;
 pub use self::requests::{Entry, Requests};
-pub use self::routes::lag;
+pub use self::routes::{SubscriptionStatus, lag};
 pub use self::sas::SasRequest;
 pub use self::secret::Secret;

@@ -9,6 +9,7 @@ use futures_util::future::BoxFuture;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use smalt_fixtures::{Chunks, Client, Error, SPELLINGS, Service, Transport};
 use smalt_protocol::{Payload, Peer, Request};
+use smalt_service::automation::Automation;
 use smalt_service::{Account, AccountSettings, Endpoint};
 use smalt_store::Store;
 
@@ -17,11 +18,20 @@ use crate::refusal::Answer;
 
 struct Local(Vec<(Service, Arc<Endpoint>, Arc<Account>)>);
 
-/// A client of an account in these states, one for each service. Strict mode does not apply to it.
+/// A client of an account in these states, one for each service. Strict mode does not apply to it, and it raises no events.
 pub fn local_client(settings: &AccountSettings, states: impl IntoIterator<Item = (Arc<Endpoint>, Store)>) -> Client {
+    client_with(settings, Automation::default(), states)
+}
+
+fn client_with(
+    settings: &AccountSettings,
+    automation: Automation,
+    states: impl IntoIterator<Item = (Arc<Endpoint>, Store)>,
+) -> Client {
     let plain = Arc::new(AccountSettings {
         name: settings.name.clone(),
         features: settings.features.clone(),
+        automation,
         ..AccountSettings::default()
     });
     let open = |(endpoint, store): (Arc<Endpoint>, Store)| {
@@ -43,7 +53,7 @@ impl Admin {
         for endpoint in &self.endpoints {
             states.push((endpoint.clone(), endpoint.live(&account).await?.store.clone()));
         }
-        Ok(local_client(&account, states))
+        Ok(client_with(&account, account.automation.clone(), states))
     }
 }
 

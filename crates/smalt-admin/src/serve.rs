@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use http::StatusCode;
+use smalt_events::VALIDATION_PATH;
 use smalt_geo::{LINK_PATH, MESSAGE_BYTES};
 use smalt_protocol::{Body, Request, Response};
 
@@ -42,6 +43,18 @@ impl Admin {
             }
             (_, path) if let Some(route) = tokens::Route::of(path) => {
                 Ok(self.serve_tokens(route, &request, &body).await)
+            }
+            ("GET" | "POST", VALIDATION_PATH) => {
+                match self.events.visit(request.parameter("id").unwrap_or_default()).await? {
+                    true => {
+                        Ok(Response::ok()
+                            .body("text/plain", "Webhook successfully validated as a subscription endpoint."))
+                    }
+                    false => Err(Refusal::new(
+                        StatusCode::NOT_FOUND,
+                        "no handshake waits for this URL; one lasts ten minutes",
+                    )),
+                }
             }
             (_, path) if management::is_route(path) => Ok(management::serve(self, &request, &body).await),
             ("GET", "/") => Ok(console::front_page()),

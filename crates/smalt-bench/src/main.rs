@@ -4,6 +4,7 @@ mod blobs;
 mod compare;
 mod connection;
 mod entities;
+mod events;
 mod files;
 mod fixtures;
 mod growth;
@@ -60,6 +61,8 @@ enum Benchmark {
     Replication,
     /// A start with fixtures, a reset to them, and a large CSV
     Fixtures,
+    /// From a write to its event, and what a subscription costs
+    Events,
 }
 
 fn main() -> Result<()> {
@@ -69,5 +72,6 @@ fn main() -> Result<()> {
         Benchmark::Growth { entities, plot } => growth::run(&smalt, entities, plot.as_deref()),
         Benchmark::Replication => replication::run(&smalt),
         Benchmark::Fixtures => fixtures::run(&smalt),
+        Benchmark::Events => events::run(&smalt),
     }
 }

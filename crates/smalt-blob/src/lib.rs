@@ -1,4 +1,4 @@
-//! Smalt's Blob service, with the Data Lake API. All that other crates need of it is [`SERVICE`].
+//! Smalt's Blob service, with the Data Lake API. What other crates need of it is mostly [`SERVICE`].
 //!
 //! Imports run one way, down this list. `jobs` and the importer in `azurite` call the same rules as `api` does.
 //!
@@ -23,5 +23,6 @@ mod record;
 mod rules;
 
 pub use azurite::import as import_from_azurite;
+pub use jobs::lifecycle::{PlannedAction, preview as preview_lifecycle};
 pub use namespace::names::blob_name;
 pub use operations::SERVICE;

@@ -11,7 +11,8 @@ use crate::api::blob::{
     account, append, batch, blocks, containers, copy, delete, find_by_tags, list, pages, properties, put, read,
 };
 use crate::api::lake::{self, access_control, files, filesystems, paths, rename};
-use crate::api::wire::levels::{ACCOUNT, BLOB, CONTAINER, FILESYSTEM, LAKE, PATH};
+use crate::api::website;
+use crate::api::wire::levels::{ACCOUNT, BLOB, CONTAINER, FILESYSTEM, LAKE, PATH, WEBSITE};
 use crate::api::wire::{dfs, path, sas};
 use crate::record::{keys, verify};
 use crate::{jobs, namespace, rules};
@@ -50,8 +51,18 @@ pub static SERVICE: Service = Service {
     jobs: &[
         (JobKind::Expire, |account, budget| Box::pin(jobs::expiry::run(account, budget))),
         (JobKind::ExpireLogs, |account, budget| Box::pin(jobs::logs::run(account, budget))),
+        (JobKind::ExpireEvents, |account, budget| Box::pin(smalt_events::remove_orphans(account, budget))),
+        (JobKind::ChangeFeed, |account, budget| Box::pin(jobs::change_feed::run(account, budget))),
+        (JobKind::LifecycleDue, |account, _| Box::pin(jobs::lifecycle::note_due(account))),
+        (JobKind::LifecycleRun, |account, budget| Box::pin(jobs::lifecycle::run(account, budget))),
     ],
     store_logs: Some(|account| Box::pin(rules::logs::store_pending(account))),
+    automate: Some(|account| {
+        Box::pin(async move {
+            jobs::change_feed::automate(account).await?;
+            jobs::lifecycle::automate(account).await
+        })
+    }),
     check: Some(|account| Box::pin(namespace::containers::check_account(account))),
 };
 
@@ -198,4 +209,6 @@ const OPERATIONS: &[Operation] = &[
     Operation::reads("Read File", on_path(GET), Action::ReadBlob, handler!(read::content)).timeout(DOWNLOAD),
     Operation::writes("Lease Path", on_path(POST), Action::BreakBlobLease, handler!(properties::lease)),
     Operation::writes("Delete Path", on_path(&["DELETE"]), Action::DeleteBlob, handler!(paths::delete)),
+
+    Operation::reads("Get Web Content", Route::new(GET_HEAD, WEBSITE, "", ""), Action::ReadBlob, handler!(website::content)).timeout(DOWNLOAD),
 ];

@@ -22,6 +22,9 @@ pub async fn dump(client: &Client, root: &Path, progress: Progress<'_>) -> Resul
     let mut resources = Resources::default();
     for &service in &client.services {
         resources.cors.extend(client.cors_rules(service).await?);
+        if service == Service::Blob {
+            resources.static_website = client.website().await?;
+        }
         for listed in client.parents(service, "").await? {
             let (resource, folder) = (client.with_access(service, listed).await?, account.join(service.name()));
             fs::create_dir_all(&folder).map_err(|error| Error::file(&folder, error))?;

@@ -26,6 +26,7 @@ pub mod objects;
 mod resources;
 mod table_dump;
 mod table_file;
+mod website;
 
 pub use client::{Chunks, Client, SPELLINGS, Service, Transport};
 pub use dump::dump;
@@ -36,3 +37,4 @@ pub use merge::Mode;
 pub use object_files::{ObjectFile, local_path, objects_under};
 pub use resources::{CorsRule, Resource, Resources};
 pub use table_dump::dump_table;
+pub use website::Website;

@@ -12,6 +12,7 @@ use smalt_protocol::xml::{self, Xml};
 use crate::client::{Request, encode, header_of};
 use crate::error::unless_status;
 use crate::merge::Seen;
+use crate::website::{PROPERTIES, Website};
 use crate::{Client, Error, Mode, Result, Service};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -22,6 +23,8 @@ pub struct Resources {
     pub queues: Vec<Resource>,
     pub tables: Vec<Resource>,
     pub cors: Vec<CorsRule>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub static_website: Option<Website>,
 }
 
 /// A container, a share, a queue or a table. One with no settings can be written as just its name.
@@ -147,7 +150,6 @@ fn target(service: Service, name: &str, comp: &str) -> String {
 
 /// What a share has of its quota, protocol and tier if it was given none.
 const SHARE_DEFAULTS: [&str; 4] = ["102400", "SMB", "TransactionOptimized", "Premium"];
-const PROPERTIES: &str = "?restype=service&comp=properties";
 
 impl Client {
     /// Makes a container, a share, a queue or a table with its settings. Returns false, and changes nothing, if it is there.
@@ -368,11 +370,15 @@ impl Client {
 
 impl Resources {
     pub fn is_empty(&self) -> bool {
-        self.cors.is_empty() && Service::ALL.iter().all(|&service| self.of(service).is_empty())
+        self.cors.is_empty()
+            && self.static_website.is_none()
+            && Service::ALL.iter().all(|&service| self.of(service).is_empty())
     }
 
     pub fn has(&self, service: Service) -> bool {
-        !self.of(service).is_empty() || self.cors_of(service).is_ok_and(|rules| !rules.is_empty())
+        !self.of(service).is_empty()
+            || self.website_of(service).is_some()
+            || self.cors_of(service).is_ok_and(|rules| !rules.is_empty())
     }
 
     fn of(&self, service: Service) -> &Vec<Resource> {
@@ -391,6 +397,10 @@ impl Resources {
             Service::Queue => &mut self.queues,
             Service::Table => &mut self.tables,
         }
+    }
+
+    fn website_of(&self, service: Service) -> Option<&Website> {
+        self.static_website.as_ref().filter(|_| service == Service::Blob)
     }
 
     fn cors_of(&self, service: Service) -> Result<Vec<&CorsRule>> {
@@ -412,6 +422,11 @@ impl Resources {
         for &service in &client.services {
             for resource in self.of(service) {
                 client.create(service, resource).await?;
+            }
+            if let Some(website) = self.website_of(service)
+                && client.website().await?.is_none()
+            {
+                client.set_website(website).await?;
             }
             let rules = self.cors_of(service)?;
             if !rules.is_empty() && client.cors_rules(service).await?.is_empty() {
@@ -439,6 +454,12 @@ impl Resources {
                         .await
                         .map_err(|error| error.about(format_args!("{service}:{}", resource.name)))?;
                 }
+            }
+            let look = async |client: &Client| Ok(Some(seen(json!(client.website().await?))));
+            if let Some(website) = self.website_of(service)
+                && mode.condition(client, look).await?.is_some()
+            {
+                client.set_website(website).await?;
             }
             let rules = self.cors_of(service)?;
             let look = async |client: &Client| Ok(Some(seen(json!(client.cors_rules(service).await?))));

@@ -57,6 +57,16 @@ pub struct ServiceOverview {
     pub problem: Option<String>,
 }
 
+/// How much of a primary's data an unplanned failover would keep.
+#[derive(Clone, Copy)]
+pub struct Copied {
+    /// The number of failovers so far.
+    pub epoch: u64,
+    pub has_follower: bool,
+    /// The follower's `LastSyncTime`, if it has told one.
+    pub until: Option<Time>,
+}
+
 fn no_follower() -> Error {
     refused(
         "there is no second copy to control; start Smalt with --geo-lag (0s will do), or a follower with --secondary-of",
@@ -146,6 +156,14 @@ impl Geo {
             services.insert(lead.service.to_ascii_lowercase(), lead.overview().await?);
         }
         Ok(Overview { services, last_sync_time: None })
+    }
+
+    /// `None` unless this process has the service's primary, and that can be followed.
+    pub fn copied(&self, service: &str) -> Option<Copied> {
+        let primary = self.replicas.iter().find(|side| side.service == service && side.role() == Role::Primary)?;
+        let state = primary.state();
+        let until = primary.source.lock().follower.as_ref().and_then(|(_, sender)| sender.last_sync).map(Time);
+        Some(Copied { epoch: state.epoch, has_follower: state.follower != 0, until })
     }
 
     /// Returns once the secondary's statistics say so, unless it is out of touch.

@@ -19,7 +19,7 @@ mod source;
 mod state;
 mod wire;
 
-pub use control::{Geo, LONGEST_LAG, Overview, ServiceOverview};
+pub use control::{Copied, Geo, LONGEST_LAG, Overview, ServiceOverview};
 pub use error::{Error, Result};
 use error::{REJOIN, refused};
 pub use heartbeat::Heartbeat;

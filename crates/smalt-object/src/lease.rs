@@ -80,6 +80,11 @@ impl<'a> LeaseStatus<'a> {
         self.is_locked() && self.lease.is_some_and(|lease| lease.seconds.is_some())
     }
 
+    /// Whether it lasts until someone releases or breaks it.
+    pub fn is_endless(self) -> bool {
+        self.state == State::Leased && !self.is_finite()
+    }
+
     fn has_id(self, id: Uuid) -> bool {
         self.lease.is_some_and(|lease| lease.id == id.as_bytes())
     }

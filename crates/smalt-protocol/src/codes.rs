@@ -260,15 +260,21 @@ error_codes! {
     SourcePathNotFound                  404 "The source path for a rename operation does not exist.";
     TooManyAclEntries                   400 "An access ACL and a default ACL may have 32 entries each.";
 
+    // Static websites
+    WebContentNotFound                  404 "The requested content does not exist.";
+    WebsiteDisabled                     404 "The static website feature is disabled on this account.";
+
     // The management API
     AccountNameInvalid                  400 "The name is not a valid storage account name.";
     AccountPropertyCannotBeUpdated      400 "The property cannot be updated once the account exists.";
     AuthorizationFailed                 403 "The client does not have authorization to perform the action over the scope.";
     Conflict                            409 "The request does not fit the state of the resource.";
     InvalidAuthenticationToken          401 "The access token is invalid.";
+    InvalidManagementPolicyRule         400 "The management policy is invalid.";
     InvalidRequestContent               400 "The request content was invalid.";
     InvalidResourceType                 400 "The resource type is not one that Smalt has.";
     InvalidSubscriptionId               400 "The provided subscription identifier is malformed or invalid.";
+    ManagementPolicyNotFound            404 "No ManagementPolicy found for the account.";
     MissingApiVersionParameter          400 "The api-version query parameter (?api-version=) is required for all requests.";
     ResourceGroupNotFound               404 "The resource group could not be found.";
     RoleAssignmentExists                409 "The role assignment already exists.";

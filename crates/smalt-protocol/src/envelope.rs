@@ -20,6 +20,8 @@ pub enum Envelope {
     None,
     /// `<Error>`, with an element for each detail.
     Xml,
+    /// A page, for the visitors of a static website.
+    Html,
     /// `<m:error>`.
     ODataXml,
     /// `odata.error`, under this content type.
@@ -61,6 +63,15 @@ impl Error {
         match envelope {
             _ if status == StatusCode::NOT_MODIFIED => response.header("content-type", "application/xml"),
             Envelope::None => response,
+            Envelope::Html => {
+                let (name, number, time) = (code.name(), status.as_u16(), Iso::full(now));
+                let page = format!(
+                    "<!DOCTYPE html><html><head><title>{name}</title></head><body><h1>{}</h1><p><ul><li>HttpStatusCode: {number}</li>\
+         <li>ErrorCode: {name}</li><li>RequestId : {request_id}</li><li>TimeStamp : {time}</li></ul></p></body></html>",
+                    quick_xml::escape::escape(code.message())
+                );
+                response.body("text/html", page)
+            }
             Envelope::Xml => response.xml(Xml::document("Error", &[], |xml| {
                 xml.text("Code", code.name()).text("Message", &text);
                 for (name, value) in &details {

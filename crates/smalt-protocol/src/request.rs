@@ -48,6 +48,8 @@ pub struct Request {
     pub is_from_console: bool,
     /// Whether it seeds or inspects data for a test, so that no fault rule is meant for it.
     pub skips_faults: bool,
+    /// Whether its host is an account's static website.
+    pub is_for_website: bool,
     /// Decoded, with names in lower case.
     pub parameters: Vec<(String, String)>,
 }
@@ -65,8 +67,20 @@ impl Request {
             peer,
             is_from_console: false,
             skips_faults: false,
+            is_for_website: false,
             parameters,
         }
+    }
+
+    /// Makes it a request to a static website, which knows no parameters, no credentials and none of Azure's own headers.
+    pub fn turn_to_website(&mut self) {
+        let mut kept = Headers::default();
+        for (name, value) in &http::HeaderMap::from(std::mem::take(&mut self.headers)) {
+            if !(name.as_str().starts_with("x-ms-") || name == "authorization" || name == "origin") {
+                kept.push(name.clone(), value.clone());
+            }
+        }
+        (self.headers, self.parameters, self.is_for_website) = (kept, Vec::new(), true);
     }
 
     /// The host and port that the client addressed.

@@ -49,7 +49,7 @@ pub async fn import(account: &Account, row: Row<'_>) -> Result<Imported> {
         let queue = Queue::get(account, &tx, &found.queue_name).await?;
         let is_new = tx.get::<Message>(queue.message(message.visible, &message.id)).await?.is_none();
         if is_new {
-            queue.insert(&tx, &message);
+            queue.insert(&tx, std::slice::from_ref(&message));
         }
         Ok(Imported::of("messages", is_new))
     };

@@ -17,4 +17,5 @@ mod record;
 mod wire;
 
 pub use azurite::import as import_from_azurite;
+pub use messages::put_all as put_messages;
 pub use operations::SERVICE;

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use prost::Message as _;
-use smalt_protocol::time::LATEST;
-use smalt_protocol::{Code, Error, Response, Result, Version, random_uuid, time};
-use smalt_service::Call;
+
+use smalt_protocol::{Code, Error, Response, Result, Version, time};
 use smalt_service::faults::Quota;
+use smalt_service::{Account, Call};
 use smalt_store::{Time, Transaction};
 
 use crate::record::{Message, Queue, message_key};
@@ -42,17 +42,11 @@ pub(crate) async fn put(call: &Call) -> Result<Response> {
     }
     let text = wire::text(call).await?.ok_or_else(|| Code::InvalidXmlDocument.because("The body is empty."))?;
     spend(call)?;
-    let now = call.account.env().stamp();
-    let message = Message {
-        id: random_uuid(call.account.env()).as_bytes().to_vec(),
-        inserted: now.0,
-        expires: lives_for.map_or(LATEST, |lives_for| now + lives_for).0,
-        visible: (now + hidden_for).0,
-        dequeue_count: 0,
-        text,
-    };
+    let message = Message::new(call.account.env(), text, hidden_for, lives_for);
     let insert = async |tx: Transaction| {
-        Queue::get(&call.account, &tx, &call.resource.parent).await.map(|queue| queue.insert(&tx, &message))
+        Queue::get(&call.account, &tx, &call.resource.parent)
+            .await
+            .map(|queue| queue.insert(&tx, std::slice::from_ref(&message)))
     };
     call.store().transact_uncontended(insert).await?;
     let created = Response::created();
@@ -61,6 +55,15 @@ pub(crate) async fn put(call: &Call) -> Result<Response> {
     } else {
         created
     })
+}
+
+/// Puts messages that are visible at once, in one commit.
+pub async fn put_all(account: &Account, queue: &str, texts: Vec<String>, lives_for: Option<Duration>) -> Result<()> {
+    let new = |text| Message::new(account.env(), text, Duration::ZERO, lives_for);
+    let messages = Vec::from_iter(texts.into_iter().map(new));
+    let insert =
+        async |tx: Transaction| Queue::get(account, &tx, queue).await.map(|queue| queue.insert(&tx, &messages));
+    account.store.transact_uncontended(insert).await
 }
 
 pub(crate) async fn update(call: &Call) -> Result<Response> {

@@ -3,10 +3,12 @@
 //! Messages are ordered by the time at which they next become visible, so those that can be had are always the first
 //! of their queue. Hiding a message moves it, and its pop receipt says where to.
 
-use smalt_protocol::Result;
+use std::time::Duration;
+
 use smalt_protocol::time::LATEST;
+use smalt_protocol::{Result, random_uuid};
 use smalt_service::{Account, Inspector, Links, RecordKey};
-use smalt_store::{JobKind, Key, KeyRange, Store, Time, Transaction, View};
+use smalt_store::{Env, JobKind, Key, KeyRange, Store, Time, Transaction, View};
 
 /// Times are ticks of [`Time`].
 #[derive(Clone, PartialEq, prost::Message)]
@@ -41,6 +43,19 @@ pub(crate) struct Queue {
 }
 
 impl Message {
+    /// With no time to live, it lasts for ever.
+    pub(crate) fn new(env: &Env, text: String, hidden_for: Duration, lives_for: Option<Duration>) -> Self {
+        let now = env.stamp();
+        Self {
+            id: random_uuid(env).as_bytes().to_vec(),
+            inserted: now.0,
+            expires: lives_for.map_or(LATEST, |lives_for| LATEST.min(now + lives_for)).0,
+            visible: (now + hidden_for).0,
+            dequeue_count: 0,
+            text,
+        }
+    }
+
     /// Decodes the record under a key. One that does not say where it is could never be moved or removed.
     pub(crate) fn at(key: &[u8], record: &[u8]) -> smalt_store::Result<Self> {
         let message = <Self as prost::Message>::decode(record)?;
@@ -93,9 +108,11 @@ impl Queue {
         self.prefix.clone().bytes(b"m").prefix_range()
     }
 
-    pub(crate) fn insert(&self, tx: &Transaction, message: &Message) {
-        self.put(tx, message);
-        tx.add(counter_key(self.prefix.clone()), 1);
+    pub(crate) fn insert(&self, tx: &Transaction, messages: &[Message]) {
+        for message in messages {
+            self.put(tx, message);
+        }
+        tx.add(counter_key(self.prefix.clone()), messages.len() as i64);
     }
 
     /// Hides a stored message until a time, which ends its pop receipt.

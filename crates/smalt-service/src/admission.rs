@@ -24,7 +24,8 @@ impl Admission<'_> {
 
     /// The version that a request is served under.
     pub(crate) async fn version(&self, request: &Request) -> Result<Version> {
-        if let Some(version) = request.header_as("x-ms-version")? {
+        if let Some(version) = request.header_as("x-ms-version")?.or(request.is_for_website.then_some(Version::NEWEST))
+        {
             return Ok(version);
         }
         if request.parameter("sig").is_some() {
@@ -47,7 +48,8 @@ impl Admission<'_> {
         address: &Address,
         version: Version,
     ) -> Result<(Principal, Resource)> {
-        if request.is_from_console {
+        // The one operation that a website has is for anyone.
+        if request.is_from_console || request.is_for_website {
             return Ok((Principal::Owner, self.resource(request, address)?));
         }
         let has_user_sas = request.parameter("sduoid").is_some() && request.parameter("sig").is_some();

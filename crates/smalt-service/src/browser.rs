@@ -73,12 +73,16 @@ fn sender<'a>(request: &'a Request, names: &HostNames) -> Sender<'a> {
     }
     let own = name_in(request.host().unwrap_or_default());
     if let Some((origin, name)) = origin.or_else(|| request.header("referer")).and_then(origin_and_name) {
-        let is_local = name.eq_ignore_ascii_case(own) || names.is_local_site(name);
+        let is_local = (name.eq_ignore_ascii_case(own) && !names.is_website(name)) || names.is_local_site(name);
         return if is_local { Sender::Trusted(Trust::Full) } else { Sender::Foreign(origin) };
     }
     match (site, origin) {
         (Some("same-origin"), _) => Sender::Trusted(Trust::Full),
-        (Some("same-site"), _) if hosts::is_address(own) || hosts::is_local_name(own) => Sender::Trusted(Trust::Full),
+        (Some("same-site"), _)
+            if hosts::is_address(own) || (hosts::is_local_name(own) && !names.shares_site_with_websites(own)) =>
+        {
+            Sender::Trusted(Trust::Full)
+        }
         (_, Some(origin)) => Sender::Foreign(origin),
         // What a page has the browser fetch ahead of a click is also of no site, but has a purpose.
         (Some("none"), None) if !request.has("sec-purpose") => Sender::Trusted(Trust::OpenedByHand),

@@ -38,6 +38,7 @@ pub(crate) trait Dispatcher: Send + Sync {
     fn is_account(&self, name: &str) -> bool;
 
     fn is_host_name(&self, host: &str) -> bool;
+    fn is_own_host(&self, request: &Request) -> bool;
 
     fn service_at(&self, host: &str, port: u16) -> Option<(&'static str, Arc<dyn Dispatcher>)>;
 
@@ -86,6 +87,11 @@ impl Call {
     /// The account's URL as this client reaches it, without a trailing slash.
     pub fn base_url(&self) -> String {
         self.destination.address.base_url(&self.request)
+    }
+
+    /// Like [`Self::base_url`], for others to follow: `None` unless the host is known to be this server's.
+    pub fn trusted_base_url(&self) -> Option<String> {
+        self.dispatcher.is_own_host(&self.request).then(|| self.base_url())
     }
 
     /// Whether this server has an account of this name.

@@ -160,7 +160,14 @@ impl Endpoint {
         let mut settings = accounts.get(&address.account);
         // Another server may have added or removed it, or changed its keys or the roles on it.
         let has_roles = || bearer::of(request).is_some() || sas::is_delegated(request);
-        if (settings.as_ref().is_none_or(|settings| settings.is_added) || has_roles())
+        // A write must not miss a subscription that another server has added.
+        let may_raise = || {
+            !request.method.is_safe()
+                && self.service.automate.is_some()
+                && self.is_shared()
+                && !self.placed.contains_key(&address.account)
+        };
+        if (settings.as_ref().is_none_or(|settings| settings.is_added) || has_roles() || may_raise())
             && Box::pin(accounts.follow(settings.is_none())).await?
         {
             address = self.address(request);

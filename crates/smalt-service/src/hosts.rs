@@ -37,12 +37,41 @@ impl HostNames {
         self.given.iter().any(|own| is_under(name_in(name), own))
     }
 
+    /// Whether a name is that of a static website: `ACCOUNT.web.SUFFIX`, where the suffix is `localhost` or a given name.
+    pub(crate) fn is_website(&self, name: &str) -> bool {
+        let is_own = |suffix: &str| {
+            ["localhost"]
+                .into_iter()
+                .chain(self.given.iter().map(String::as_str))
+                .any(|own| own.eq_ignore_ascii_case(suffix))
+        };
+        split_host(name).is_some_and(|(_, label, suffix)| label.eq_ignore_ascii_case(WEB) && is_own(suffix))
+    }
+
+    /// Whether browsers may take a static website's pages to be of the same site as this host. A site is a name's last two
+    /// labels, so `web.localhost` is one of its own.
+    pub(crate) fn shares_site_with_websites(&self, name: &str) -> bool {
+        let site = |own: &str| own.rmatch_indices('.').nth(1).map_or(own, |(dot, _)| &own[dot + 1..]).to_owned();
+        let suffixes = ["localhost"].into_iter().chain(self.given.iter().map(String::as_str));
+        suffixes.map(|suffix| site(&format!("{WEB}.{suffix}"))).any(|site| is_under(name, &site))
+    }
+
+    /// Whether a URL with this host may be passed on to others as the server's. Any client can write any `Host`.
+    pub(crate) fn is_own(&self, request: &Request) -> bool {
+        let name = name_in(request.host().unwrap_or_default());
+        match name.parse::<IpAddr>() {
+            Ok(address) => address.is_loopback() || address == request.peer.server.ip().to_canonical(),
+            Err(_) => !name.is_empty() && !is_address(name) && self.check(request).is_ok(),
+        }
+    }
+
     /// Whether pages from this host are the user's own. The names under one of the server's are not, because a suffix
     /// such as a tunnel's or Azure's is shared with strangers.
     pub(crate) fn is_local_site(&self, name: &str) -> bool {
         match name.parse::<IpAddr>().map(|address| address.to_canonical()) {
             Ok(IpAddr::V4(ip)) => ip.is_loopback() || ip.is_private() || ip.is_link_local() || ip.is_unspecified(),
             Ok(IpAddr::V6(ip)) => ip.is_loopback() || ip.is_unique_local() || ip.is_unicast_link_local(),
+            Err(_) if self.is_website(name) => false,
             Err(_) => is_local_name(name) || self.all().any(|own| own.eq_ignore_ascii_case(name)),
         }
     }
@@ -53,13 +82,24 @@ impl HostNames {
 }
 
 /// The labels that stand for services in a host's name.
-pub const SERVICE_LABELS: [(&str, &str); 5] =
-    [("blob", "Blob"), ("dfs", "Blob"), ("file", "File"), ("queue", "Queue"), ("table", "Table")];
+pub const SERVICE_LABELS: [(&str, &str); 6] =
+    [("blob", "Blob"), ("dfs", "Blob"), ("file", "File"), ("queue", "Queue"), ("table", "Table"), (WEB, "Blob")];
+/// The label of static websites.
+pub const WEB: &str = "web";
+
+/// The parts of `ACCOUNT.SERVICE.SUFFIX`. A zone such as `z13` before `web`, as Azure has it, is passed over.
+fn split_host(host: &str) -> Option<(&str, &str, &str)> {
+    let (account, rest) = host.split_once('.')?;
+    let (label, suffix) = rest.split_once('.')?;
+    let is_zone = label.strip_prefix(['z', 'Z']).is_some_and(|number| number.parse::<u8>().is_ok());
+    let after_zone = suffix.split_once('.').filter(|(label, _)| is_zone && label.eq_ignore_ascii_case(WEB));
+    let (label, suffix) = after_zone.unwrap_or((label, suffix));
+    Some((account, label, suffix))
+}
 
 /// Of `ACCOUNT.SERVICE.SUFFIX`: what would be the account, and the service's name.
 pub fn account_and_service(host: &str) -> Option<(String, &'static str)> {
-    let mut labels = host.splitn(3, '.');
-    let (account, label, _) = (labels.next()?, labels.next()?, labels.next()?);
+    let (account, label, _) = split_host(host)?;
     let (_, service) = SERVICE_LABELS.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(label))?;
     Some((account.to_ascii_lowercase().trim_end_matches("-secondary").into(), service))
 }

@@ -14,6 +14,7 @@ impl Endpoint {
     /// [`smalt_store::Database::run_jobs`] for `is_eager`.
     pub async fn run_jobs(&self, is_eager: bool) -> bool {
         self.store_logs().await;
+        self.automate().await;
         let mut has_more = false;
         for residents in self.residents() {
             has_more |= self.run_jobs_in(residents, is_eager).await.unwrap_or_else(|error| {
@@ -75,6 +76,21 @@ impl Endpoint {
         }
     }
 
+    /// Tells the jobs of new settings for a change feed or a lifecycle policy, if this is the service that has those.
+    pub async fn automate(&self) {
+        let Some(automate) = self.service().automate else { return };
+        for settings in self.context.accounts.all() {
+            let (automation, residents) = (&settings.automation, self.leading_site(&settings.name));
+            let has_jobs = automation.change_feed || automation.running_policy().is_some();
+            if has_jobs && !automation.is_applied.load(Relaxed) && residents.site.is_primary() {
+                match async { automate(&*residents.get(&settings).await?).await }.await {
+                    Ok(()) => automation.is_applied.store(true, Relaxed),
+                    Err(error) => self.report(&format!("scheduling the jobs of {}", settings.name), &error),
+                }
+            }
+        }
+    }
+
     /// Stores the lines of Storage Analytics that wait in memory, if this is the service that keeps them.
     pub async fn store_logs(&self) {
         let Some(store) = self.service().store_logs else { return };
@@ -103,7 +119,7 @@ impl Endpoint {
     }
 
     /// An engine that is down is reported by its own probe.
-    fn report(&self, what: &str, error: &Error) {
+    pub fn report(&self, what: &str, error: &Error) {
         if error.code() != Code::ServerBusy {
             tracing::error!("{}: {what} failed: {}", self.service().name, error.message());
         }

@@ -10,6 +10,7 @@ mod account;
 
 mod admission;
 pub mod analytics;
+pub mod automation;
 mod browser;
 mod call;
 pub mod common;
@@ -50,7 +51,7 @@ pub use exchange::{Exchange, Observer};
 pub use health::health;
 pub use hosts::HostNames;
 pub use inspector::{Inspector, Links, RecordKey};
-pub use managed::{Managed, ManagedAccount};
+pub use managed::{Managed, ManagedAccount, StoredSubscription};
 pub use operation::{Level, OperationSpec, Resource, Route};
 pub use parent::Parent;
 pub use registry::Accounts;

@@ -20,7 +20,7 @@ use crate::endpoint::Located;
 use crate::faults::effects;
 use crate::reply::Reply;
 use crate::resident::Residents;
-use crate::{Account, Call, Credentials, Endpoint, Level, Operation, Route, browser, cors, health};
+use crate::{Account, Call, Credentials, Endpoint, Level, Operation, Route, browser, cors, health, hosts};
 
 #[expect(clippy::large_enum_variant, reason = "it lives for a moment, and the larger is the usual one")]
 enum Opened<'a> {
@@ -69,6 +69,10 @@ impl Endpoint {
         }
         let Located { destination, account, residents } = self.locate(&request).await?;
         let (service, address) = (self.service(), &destination.address);
+        if !address.path_style && self.context.host_names.is_website(hosts::name_in(request.host().unwrap_or_default()))
+        {
+            request.turn_to_website();
+        }
         reply.exchange.account = Some(account.settings.clone());
         reply.exchange.is_secondary = destination.is_secondary();
         reply.envelope = (service.envelope)(&request, Some(&account.settings));
@@ -79,7 +83,7 @@ impl Endpoint {
         // A request that does not need the properties is served though they are damaged.
         let settings = account.request_settings().await.ok();
         reply.line = settings.and_then(|settings| Line::begin(&account, settings.logging, &request, &destination));
-        if request.method == Method::OPTIONS {
+        if request.method == Method::OPTIONS && !request.is_for_website {
             reply.routed(&PREFLIGHT, &request);
             return cors::preflight(account.cors().await?, &request).map(Opened::Answered);
         }
@@ -226,6 +230,10 @@ impl Dispatcher for Endpoint {
         self.context.host_names.is_given(host)
     }
 
+    fn is_own_host(&self, request: &Request) -> bool {
+        self.context.host_names.is_own(request)
+    }
+
     fn service_at(&self, host: &str, port: u16) -> Option<(&'static str, Arc<dyn Dispatcher>)> {
         let listening = self.sibling_at(port)?;
         let endpoint = match self.service_in(host) {
@@ -278,7 +286,7 @@ impl Dispatcher for Endpoint {
 
 /// Whether anyone could have signed the request, so that it matters where it comes from.
 fn is_guarded(account: &Account, request: &Request) -> bool {
-    account.settings.has_development_key && !request.is_from_console
+    account.settings.has_development_key && !request.is_from_console && !request.is_for_website
 }
 
 async fn run(call: &Call, residents: &Residents) -> Result<Response> {

@@ -98,11 +98,11 @@ pub struct Website {
     #[serde(deserialize_with = "flag")]
     pub enabled: bool,
     #[prost(string, optional, tag = "2")]
-    index_document: Option<String>,
+    pub index_document: Option<String>,
     #[prost(string, optional, tag = "3")]
-    error_document404_path: Option<String>,
+    pub error_document404_path: Option<String>,
     #[prost(string, optional, tag = "4")]
-    default_index_document_path: Option<String>,
+    pub default_index_document_path: Option<String>,
 }
 
 /// The settings of the SMB and NFS protocols, which are kept and shown.
@@ -206,6 +206,16 @@ impl Properties {
         }
         if let Some(version) = self.default_version.as_ref().filter(|version| version.parse::<Version>().is_err()) {
             return Err(Error::invalid_element("DefaultServiceVersion", version));
+        }
+        let is_given = |document: &Option<String>| document.as_ref().is_some_and(|name| !name.is_empty());
+        if self
+            .static_website
+            .as_ref()
+            .is_some_and(|site| is_given(&site.index_document) && is_given(&site.default_index_document_path))
+        {
+            return Err(
+                Code::InvalidXmlDocument.because("IndexDocument and DefaultIndexDocumentPath exclude each other.")
+            );
         }
         self.cors.as_ref().map_or(Ok(()), Cors::check)
     }

@@ -1,6 +1,6 @@
 //! The one list of the accounts that a server serves, and of the roles on them: what is declared, with what is stored.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -10,9 +10,11 @@ use prost::Message;
 use smalt_auth::{Issuer, OtherTokens, Tenant};
 use smalt_protocol::{Error, Result};
 use smalt_store::{Database, Env, Site, Store, Time, Transaction};
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, watch};
 
-use crate::managed::{Managed, ManagedAccount};
+use crate::automation::lifecycle::Policy;
+use crate::automation::{Automation, Lifecycle, Subscribed, Subscription};
+use crate::managed::{Managed, ManagedAccount, StoredSubscription};
 use crate::resident::FRESH_TIME;
 use crate::{AccountSettings, Choices, CommonSettings};
 
@@ -29,6 +31,7 @@ pub struct Accounts {
     managed: RwLock<(Arc<Managed>, Duration)>,
     /// Held while the rows are read. It has the record and the secret as they were last found.
     rows: Mutex<Vec<Option<Bytes>>>,
+    changes: watch::Sender<()>,
 }
 
 impl Accounts {
@@ -45,9 +48,20 @@ impl Accounts {
     }
 
     /// Serves an account with at least one key. Data that the name has is served with it.
-    pub fn declare(&mut self, name: &str, keys: Vec<Vec<u8>>, choices: Choices) {
-        self.served.write().insert(name.into(), self.common.account(name, &keys, &choices, 0).into());
-        self.declared.insert(name.into(), ManagedAccount { keys, choices, ..ManagedAccount::default() });
+    pub fn declare(&mut self, name: &str, keys: Vec<Vec<u8>>, choices: Choices, subscriptions: &[Subscription]) {
+        let stored = |subscription: &Subscription| {
+            let settings = serde_json::to_string(subscription).expect("its keys are text");
+            (subscription.name.to_ascii_lowercase(), StoredSubscription { settings, ..StoredSubscription::default() })
+        };
+        let subscriptions = subscriptions.iter().map(stored).collect();
+        self.declared.insert(name.into(), ManagedAccount { keys, choices, subscriptions, ..ManagedAccount::default() });
+        let settings = self.settings(name, &Managed::default());
+        self.served.write().extend(settings.map(|settings| (name.into(), settings.into())));
+    }
+
+    /// Tells of each change of an account's settings, and of each account that comes or goes.
+    pub fn changes(&self) -> watch::Receiver<()> {
+        self.changes.subscribe()
     }
 
     /// What the configuration says of an account, if it declares it.
@@ -139,21 +153,74 @@ impl Accounts {
         if (&old.roles, &old.assignments) != (&new.roles, &new.assignments) {
             self.tenant().directory.update(&new.roles, &new.assignments);
         }
-        let (mut served, nothing) = (self.served.write(), ManagedAccount::default());
-        let names = old.accounts.keys().chain(new.accounts.keys().filter(|name| !old.accounts.contains_key(*name)));
-        for name in names.filter(|name| old.accounts.get(*name) != new.accounts.get(*name)) {
-            let (declared, stored) = (self.declared.get(name), new.accounts.get(name).unwrap_or(&nothing));
-            let ManagedAccount { keys, choices, .. } = declared.unwrap_or(stored);
+        let mut served = self.served.write();
+        let is_changed = |name: &&String| {
+            old.accounts.get(*name) != new.accounts.get(*name)
+                || old.holds_declared_webhooks != new.holds_declared_webhooks
+        };
+        let names = old.accounts.keys().chain(new.accounts.keys()).chain(self.declared.keys());
+        for name in BTreeSet::from_iter(names.filter(is_changed)) {
             let before = served.remove(name);
-            if !keys.is_empty() {
-                let mut settings =
-                    self.common.account(name, keys, &choices.or(&stored.choices), stored.delegation_epoch);
-                settings.is_added = declared.is_none();
-                settings.added_again = stored.added_again.map(Time);
-                settings.analytics = before.map(|before| before.analytics.clone()).unwrap_or_default();
+            if let Some(mut settings) = self.settings(name, new) {
+                if let Some(before) = before {
+                    settings.analytics = before.analytics.clone();
+                    settings.automation.raised = before.automation.raised.clone();
+                }
                 served.insert(name.clone(), settings.into());
             }
         }
+        self.changes.send_replace(());
+    }
+
+    /// What is declared of an account, laid over what is stored. `None` if neither gives it a key.
+    fn settings(&self, name: &str, managed: &Managed) -> Option<AccountSettings> {
+        let nothing = ManagedAccount::default();
+        let (declared, stored) = (self.declared.get(name), managed.accounts.get(name).unwrap_or(&nothing));
+        let own = Some(declared.unwrap_or(stored)).filter(|own| !own.keys.is_empty())?;
+        let choices = own.choices.or(&stored.choices);
+        let subscribed = |(name, kept): (&String, &StoredSubscription)| {
+            let settings: Subscription = serde_json::from_str(&kept.settings).ok()?;
+            let is_webhook = settings.webhook.is_some();
+            Some(Arc::new(Subscribed {
+                id: kept.id,
+                is_held: is_webhook && (kept.is_held || (kept.id == 0 && managed.holds_declared_webhooks)),
+                is_validated: !is_webhook || stored.validated.get(name) == Some(&settings.endpoint_digest()),
+                settings,
+            }))
+        };
+        let subscriptions = BTreeMap::from_iter(stored.subscriptions.iter().chain(&own.subscriptions));
+        let is_declared = declared.is_some_and(|declared| declared.choices.lifecycle.is_some());
+        let lifecycle = |policy: Policy| Lifecycle {
+            policy: policy.into(),
+            is_declared,
+            is_held: !is_declared && stored.holds_lifecycle,
+        };
+        let automation = Automation {
+            subscriptions: subscriptions.into_iter().filter_map(subscribed).collect(),
+            change_feed: choices.change_feed() && !choices.hierarchical_namespace(),
+            change_feed_retention_days: choices.change_feed_retention_days.filter(|&days| days > 0),
+            lifecycle: choices.lifecycle.as_deref().and_then(|text| Policy::parse(text).ok()).map(lifecycle),
+            recent: self.common.recent_events.clone(),
+            ..Automation::default()
+        };
+        Some(AccountSettings {
+            automation,
+            is_added: declared.is_none(),
+            added_again: stored.added_again.map(Time),
+            ..self.common.account(name, &own.keys, &choices, stored.delegation_epoch)
+        })
+    }
+
+    /// Keeps the data in a database, which has been restored or copied, from acting on the world as its original does.
+    pub async fn hold_copy(database: &Database, env: &Arc<Env>) -> Result<()> {
+        let hold = async |tx: Transaction| {
+            let mut managed: Managed = tx.get(Database::registry_key()).await?.unwrap_or_default();
+            managed.hold_webhooks(true);
+            managed.hold_lifecycle(true);
+            tx.put(Database::registry_key(), &managed);
+            Ok(())
+        };
+        database.own_store(env.clone()).transact(Database::registry_key(), hold).await
     }
 
     /// Changes the stored part in one commit with a resource's document, which is empty if there is none.

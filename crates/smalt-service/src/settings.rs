@@ -10,6 +10,7 @@ use smalt_store::Time;
 
 use crate::Strict;
 use crate::analytics::LogBuffer;
+use crate::automation::{Automation, RecentEvents};
 
 /// A storage account, as configured.
 #[derive(Default)]
@@ -21,6 +22,7 @@ pub struct AccountSettings {
     /// Whether one of its keys is the one that Microsoft publishes.
     pub has_development_key: bool,
     pub features: Features,
+    pub automation: Automation,
     pub strict: Strict,
     /// It outlasts a change of the settings.
     pub analytics: Arc<LogBuffer>,
@@ -41,6 +43,7 @@ pub struct CommonSettings {
     pub copy_hosts: Vec<String>,
     pub path_style_only: bool,
     pub strict: Strict,
+    pub recent_events: Arc<RecentEvents>,
 }
 
 impl CommonSettings {
@@ -183,6 +186,14 @@ pub struct Choices {
     pub public_access: Option<bool>,
     #[prost(string, optional, tag = "11")]
     pub resource_group: Option<String>,
+    #[prost(bool, optional, tag = "12")]
+    pub change_feed: Option<bool>,
+    /// Zero means for ever.
+    #[prost(uint32, optional, tag = "13")]
+    pub change_feed_retention_days: Option<u32>,
+    /// The text of a [`crate::automation::lifecycle::Policy`].
+    #[prost(string, optional, tag = "14")]
+    pub lifecycle: Option<String>,
 }
 
 impl Choices {
@@ -207,6 +218,8 @@ impl Choices {
             ("share_soft_delete_days", one.share_soft_delete_days != other.share_soft_delete_days),
             ("shared_key_access", one.shared_key_access != other.shared_key_access),
             ("public_access", one.public_access != other.public_access),
+            ("change_feed", one.change_feed != other.change_feed),
+            ("change_feed_retention_days", one.change_feed_retention_days != other.change_feed_retention_days),
         ];
         differences.into_iter().find(|(_, differs)| *differs).map(|(key, _)| key)
     }
@@ -216,6 +229,10 @@ impl Choices {
         let days = [self.blob_soft_delete_days, self.container_soft_delete_days, self.share_soft_delete_days];
         if self.hierarchical_namespace() && self.versioning() {
             Err("as in Azure, an account cannot have both versioning and a hierarchical namespace")
+        } else if self.hierarchical_namespace() && self.change_feed() {
+            Err("as in Azure, an account cannot have both a change feed and a hierarchical namespace")
+        } else if self.change_feed_retention_days() > 146_000 {
+            Err("the change feed's retention is 1 to 146,000 days")
         } else if days.into_iter().flatten().any(|days| days > 365) {
             Err("a retention is 1 to 365 days")
         } else {

@@ -21,6 +21,8 @@ pub struct Strict {
     /// A role that the management API assigns takes a while to apply.
     pub late_roles: bool,
     pub unordered_messages: bool,
+    /// Some events come late, and so out of order, and some twice.
+    pub unreliable_events: bool,
 }
 
 impl Strict {

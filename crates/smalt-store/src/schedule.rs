@@ -22,16 +22,34 @@ pub enum JobKind {
     Collect = b'c',
     /// Removing the states that a reset or a deleted checkpoint has left.
     Discard = b'd',
+    /// Removing the events of subscriptions that are gone.
+    ExpireEvents = b'e',
+    /// Writing changes into the change feed, and removing what is past its retention.
+    ChangeFeed = b'f',
     /// Removing logs of Storage Analytics that are past their retention.
     ExpireLogs = b'l',
     /// Removing the items of deleted containers, shares, directories, queues and tables.
     Sweep = b's',
+    /// Noting that a lifecycle rule has come due for some blob.
+    LifecycleDue = b'w',
     /// Removing items whose time is up.
     Expire = b'x',
+    /// Going through the blobs with the lifecycle policy.
+    LifecycleRun = b'y',
 }
 
 impl JobKind {
-    pub(crate) const ALL: [Self; 5] = [Self::Collect, Self::Discard, Self::ExpireLogs, Self::Sweep, Self::Expire];
+    pub(crate) const ALL: [Self; 9] = [
+        Self::Collect,
+        Self::Discard,
+        Self::ExpireEvents,
+        Self::ChangeFeed,
+        Self::ExpireLogs,
+        Self::Sweep,
+        Self::LifecycleDue,
+        Self::Expire,
+        Self::LifecycleRun,
+    ];
 }
 
 /// One kind of work for one account.

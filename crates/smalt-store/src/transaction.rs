@@ -56,6 +56,11 @@ impl Transaction {
         self.state.lock().staged.additions.push((counter, amount));
     }
 
+    /// Runs something once this attempt has been committed. It is skipped if the caller has gone by then.
+    pub fn after_commit(&self, effect: impl FnOnce() + Send + 'static) {
+        self.state.lock().staged.after_commit.push(Box::new(effect));
+    }
+
     /// Has this account's job of a kind run once a time has come, for work that this transaction leaves to it.
     pub fn schedule(&self, kind: JobKind, due: Time) {
         self.state.lock().staged.jobs.entry(kind).and_modify(|known| *known = due.min(*known)).or_insert(due);
@@ -101,7 +106,8 @@ impl Store {
             let view = View::new(self.clone());
             let result = work(view.clone()).await;
             let state = std::mem::take(&mut *view.state.lock());
-            let has_writes = !(state.staged.writes.is_empty() && state.staged.additions.is_empty());
+            let has_writes =
+                !(state.staged.writes.is_empty() && state.staged.additions.is_empty() && state.staged.jobs.is_empty());
             let conflict = match state.conflict {
                 Some(conflict) => Some(conflict),
                 None if result.is_ok() && has_writes => self.commit(state).await?,
@@ -125,7 +131,8 @@ impl Store {
 
     /// Returns the key whose change makes another attempt necessary.
     async fn commit(&self, State { checks, bytes, staged, .. }: State) -> Result<Option<Key>> {
-        let (database, env, Staged { mut writes, additions, jobs }) = (&self.0.database, self.env(), staged);
+        let (database, env, Staged { mut writes, additions, jobs, after_commit }) =
+            (&self.0.database, self.env(), staged);
         room::ask(self.room(), bytes)?;
         let _turn = if bytes >= LARGE_BYTES { Some(database.turns.take_for_large_commit().await) } else { None };
 
@@ -146,6 +153,9 @@ impl Store {
             return if key == layout::read_only() { Err(Error::ReadOnly) } else { Ok(Some(key)) };
         }
         database.commits.fetch_add(1, Relaxed);
+        for effect in after_commit {
+            effect();
+        }
         for plan in plans.iter().filter(|plan| !database.schedule.confirm(plan, env.now())) {
             // The commit has happened whatever becomes of this. Without it the work waits for the account's next job.
             let writes = vec![(plan.job.row(plan.due), Some(Bytes::new()))];

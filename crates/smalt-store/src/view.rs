@@ -46,6 +46,7 @@ pub(crate) struct Staged {
     pub(crate) additions: Vec<(Key, i64)>,
     /// The earliest time for each kind.
     pub(crate) jobs: BTreeMap<JobKind, Time>,
+    pub(crate) after_commit: Vec<Box<dyn FnOnce() + Send>>,
 }
 
 impl State {

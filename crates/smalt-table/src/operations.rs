@@ -33,6 +33,7 @@ pub static SERVICE: Service = Service {
     refused_headers: &[],
     jobs: &[],
     store_logs: None,
+    automate: None,
     check: None,
 };
 

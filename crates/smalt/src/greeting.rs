@@ -35,6 +35,15 @@ pub(crate) async fn warn(options: &Options, server: &Instance) {
             refused.join(", ")
         );
     }
+    let accounts = server.accounts.all();
+    if accounts.iter().flat_map(|account| &account.automation.subscriptions).any(|subscribed| subscribed.is_held) {
+        tracing::warn!("this is a restored copy, so its webhooks get no events until `smalt events resume`");
+    }
+    if accounts.iter().flat_map(|account| &account.automation.lifecycle).any(|lifecycle| lifecycle.is_held) {
+        tracing::warn!(
+            "this is a restored copy, so its stored lifecycle policies do not run until `smalt lifecycle resume`"
+        );
+    }
     let scopes =
         server.accounts.tenant().directory.declared_assignments().iter().filter_map(|assignment| assignment.scope());
     let unknown = BTreeSet::from_iter(

@@ -176,6 +176,8 @@ fn endpoints(asked: &Asked, label: &str, has_files: bool) -> Value {
         };
         urls[name] = match cloud::suffix(admin, asked.request).filter(|_| !asked.accounts().common().path_style_only) {
             Some(suffix) => format!("https://{label}.{name}.{suffix}:{}/", admin.ports[0]).into(),
+            // A website has no path-style URL.
+            None if name == hosts::WEB => format!("https://{label}.{name}.localhost:{}/", admin.ports[0]).into(),
             None => format!("https://{host}:{}/{label}/", admin.ports[index]).into(),
         };
     }

@@ -114,7 +114,7 @@ impl Asked<'_> {
         });
         let (outcome, is_changed) = change.await?;
         if is_changed {
-            self.admin.endpoints[0].wait_for_other_servers().await;
+            self.admin.after_registry_change().await;
         }
         Ok(outcome)
     }

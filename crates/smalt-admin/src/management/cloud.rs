@@ -9,8 +9,9 @@ use super::target::Kind;
 use crate::Admin;
 
 /// Each provider with the types that Smalt has of it.
-const PROVIDERS: [(&str, &[&str]); 3] = [
+const PROVIDERS: [(&str, &[&str]); 4] = [
     ("Microsoft.Authorization", &["roleAssignments", "roleDefinitions"]),
+    ("Microsoft.EventGrid", &["eventSubscriptions", "systemTopics"]),
     ("Microsoft.Resources", &["resourceGroups"]),
     ("Microsoft.Storage", &["storageAccounts"]),
 ];

@@ -96,6 +96,7 @@ pub(super) async fn delete(asked: &Asked<'_>) -> Result<Response> {
     let kept_as = document_name(&name);
     let change = asked.change(&kept_as, |managed, stored| {
         managed.groups.remove(&scope.group);
+        managed.topics.retain(|name, _| !name.starts_with(&format!("{}/", scope.group)));
         managed.unassign(&scope);
         stored.take();
         Ok(())

@@ -9,12 +9,15 @@ mod assignments;
 mod cloud;
 mod definitions;
 mod document;
+mod event_subscriptions;
 mod groups;
 mod keys;
+mod lifecycle;
 mod parents;
 mod plane;
 mod services;
 mod target;
+mod topics;
 
 use serde_json::{Value, json};
 use smalt_auth::bearer;
@@ -89,6 +92,18 @@ async fn dispatch(asked: &Asked<'_>) -> Result<Response> {
         ("PUT" | "PATCH", Kind::Parent) => parents::put(asked).await,
         ("DELETE", Kind::Parent) => parents::delete(asked).await,
 
+        ("GET", Kind::ManagementPolicy) => lifecycle::get(asked),
+        ("PUT", Kind::ManagementPolicy) => lifecycle::put(asked).await,
+        ("DELETE", Kind::ManagementPolicy) => lifecycle::delete(asked).await,
+        ("GET", Kind::Topics) => topics::list(asked).await,
+        ("GET", Kind::Topic) => topics::get(asked).await,
+        ("PUT" | "PATCH", Kind::Topic) => topics::put(asked).await,
+        ("DELETE", Kind::Topic) => topics::delete(asked).await,
+        ("GET", Kind::EventSubscriptions) => event_subscriptions::list(asked).await,
+        ("GET", Kind::EventSubscription) => event_subscriptions::get(asked).await,
+        ("PUT" | "PATCH", Kind::EventSubscription) => event_subscriptions::put(asked).await,
+        ("DELETE", Kind::EventSubscription) => event_subscriptions::delete(asked).await,
+        ("POST", Kind::FullUrl) => event_subscriptions::full_url(asked),
         ("GET", Kind::Assignments) => assignments::list(asked),
         ("GET", Kind::Assignment(name)) => assignments::get(asked, name),
         ("PUT", Kind::Assignment(name)) => assignments::put(asked, name).await,

@@ -29,12 +29,7 @@ pub(super) struct Answer {
 impl Plane {
     /// The service that the URL names.
     pub(super) async fn open(asked: &Asked<'_>, settings: &Arc<AccountSettings>) -> Result<Self> {
-        let named = asked.target.service;
-        let endpoint =
-            asked.admin.endpoints.iter().find(|endpoint| endpoint.service().name.eq_ignore_ascii_case(named));
-        let endpoint = endpoint
-            .ok_or_else(|| Code::InvalidResourceType.because("This server does not serve that service."))?
-            .clone();
+        let endpoint = asked.admin.endpoint(asked.target.service)?.clone();
         let account = if asked.request.method.is_safe() {
             endpoint.current(settings).await?
         } else {

@@ -99,7 +99,7 @@ fn action(asked: &Asked, verb: &str) -> String {
 }
 
 async fn describe(asked: &Asked<'_>, account: &Arc<AccountSettings>) -> Result<Value> {
-    let (service, features) = (asked.target.service, &account.features);
+    let (service, features, automation) = (asked.target.service, &account.features, &account.automation);
     let stored: Stored = Plane::open(asked, account).await?.get(PROPERTIES).await?.xml("StorageServiceProperties")?;
     let mut properties = match service {
         "blob" => json!({
@@ -109,7 +109,7 @@ async fn describe(asked: &Asked<'_>, account: &Arc<AccountSettings>) -> Result<V
             "containerDeleteRetentionPolicy": show_days(features.container_soft_delete_days),
             "isVersioningEnabled": features.versioning,
             "lastAccessTimeTrackingPolicy": { "enable": features.last_access_tracking },
-            "changeFeed": { "enabled": false },
+            "changeFeed": { "enabled": automation.change_feed, "retentionInDays": automation.change_feed_retention_days },
             "restorePolicy": { "enabled": false },
         }),
         "file" => json!({
@@ -183,6 +183,14 @@ pub(super) async fn put(asked: &Asked<'_>) -> Result<Response> {
         choices.container_soft_delete_days = read_days(properties.object("containerDeleteRetentionPolicy")?)?;
         let tracking = properties.object("lastAccessTimeTrackingPolicy")?;
         choices.last_access_tracking = tracking.map(|mut policy| policy.required("enable")).transpose()?;
+        if let Some(mut feed) = properties.object("changeFeed")? {
+            choices.change_feed = Some(feed.take("enabled")?.unwrap_or(false));
+            // Without one it is kept for ever, unless the configuration says otherwise.
+            let declared =
+                asked.accounts().declared(&account.name).and_then(|declared| declared.change_feed_retention_days);
+            choices.change_feed_retention_days = feed.take("retentionInDays")?.or(declared).or(Some(0));
+            feed.finish(&[])?;
+        }
     } else if service == "file" {
         choices.share_soft_delete_days = read_days(properties.object("shareDeleteRetentionPolicy")?)?;
         protocols = properties.take::<Value>("protocolSettings")?.map(without_empty_texts);

@@ -33,6 +33,12 @@ pub(super) enum Kind {
     Service,
     Parents,
     Parent,
+    ManagementPolicy,
+    Topics,
+    Topic,
+    EventSubscriptions,
+    EventSubscription,
+    FullUrl,
     Assignments,
     Assignment(String),
     Definitions,
@@ -47,6 +53,10 @@ pub(super) struct Target {
     pub(super) account: String,
     pub(super) service: &'static str,
     pub(super) parent: String,
+    /// A system topic of Event Grid.
+    pub(super) topic: String,
+    /// What it names within an account or a topic, other than a service's parent.
+    pub(super) child: String,
     /// The path before `/providers/Microsoft.Authorization`.
     pub(super) scope_id: String,
 }
@@ -73,7 +83,8 @@ impl Target {
         let unknown = || {
             Code::InvalidResourceType.because(format_args!(
                 "It has nothing at {path:.300}. Its types are resource groups; storage accounts with their keys, service \
-                 settings, containers, shares, queues and tables; and role assignments and definitions."
+                 settings, containers, shares, queues, tables and management policy; system topics and event subscriptions; \
+                 and role assignments and definitions."
             ))
         };
         let id = |text| {
@@ -103,15 +114,18 @@ impl Target {
             given[..scope.len()].get(index).filter(|_| is_named).cloned().unwrap_or_default()
         };
         let is_in_group = scope.get(2) == Some(&"resourcegroups");
+        let is_of_topic = is_in_group && scope.get(6) == Some(&"systemtopics");
         let subscription = match scope {
             ["subscriptions", id, ..] => guid(id).ok_or(Code::InvalidSubscriptionId)?,
             _ => SUBSCRIPTION.into(),
         };
         Ok(Self {
             group: name(3, is_in_group),
-            account: name(7, is_in_group),
+            account: name(7, is_in_group && !is_of_topic),
+            topic: name(7, is_of_topic),
+            child: name(if scope.get(8) == Some(&"providers") { 11 } else { 9 }, service.is_none()),
             service: service.map_or("", |(name, _)| name),
-            parent: name(11, is_in_group),
+            parent: name(11, service.is_some()),
             kind,
             subscription,
             scope_id,
@@ -143,12 +157,18 @@ fn kind_of(words: &[&str], parents: Option<&str>) -> Option<Kind> {
         ["resources"] | ["resourcegroups", _, "resources"] => Kind::Resources,
         ["providers", "microsoft.storage", "storageaccounts"]
         | ["resourcegroups", _, "providers", "microsoft.storage", "storageaccounts"] => Kind::Accounts,
+        ["providers", "microsoft.eventgrid", "systemtopics"]
+        | ["resourcegroups", _, "providers", "microsoft.eventgrid", "systemtopics"] => Kind::Topics,
+        ["resourcegroups", _, "providers", "microsoft.eventgrid", "systemtopics", _] => Kind::Topic,
+        ["resourcegroups", _, "providers", "microsoft.eventgrid", "systemtopics", _, below @ ..] => of_events(below)?,
         ["resourcegroups", _, "providers", "microsoft.storage", "storageaccounts", _, below @ ..] => {
             match (below, parents) {
                 ([], _) => Kind::Account,
                 (["listkeys"], _) => Kind::ListKeys,
                 (["regeneratekey"], _) => Kind::RegenerateKey,
                 (["revokeuserdelegationkeys"], _) => Kind::RevokeDelegationKeys,
+                (["managementpolicies", "default"], _) => Kind::ManagementPolicy,
+                (["providers", "microsoft.eventgrid", below @ ..], _) => of_events(below)?,
                 ([_], Some(_)) => Kind::Services,
                 ([_, "default"], Some(_)) => Kind::Service,
                 ([_, "default", word], Some(parents)) if *word == parents => Kind::Parents,
@@ -158,4 +178,13 @@ fn kind_of(words: &[&str], parents: Option<&str>) -> Option<Kind> {
         }
         _ => return None,
     })
+}
+
+fn of_events(words: &[&str]) -> Option<Kind> {
+    match words {
+        ["eventsubscriptions"] => Some(Kind::EventSubscriptions),
+        ["eventsubscriptions", _] => Some(Kind::EventSubscription),
+        ["eventsubscriptions", _, "getfullurl"] => Some(Kind::FullUrl),
+        _ => None,
+    }
 }

@@ -19,6 +19,8 @@ const LONGEST_LEAD: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
 /// How long an advance waits for the removal of what it made expire.
 const JOBS_TIME: Duration = Duration::from_secs(10);
 
+/// One job makes work for another: a rule comes due, a run deletes a blob, its version comes due, and the feed is told.
+const JOB_ROUNDS: usize = 6;
 /// Advances add up only if they take turns.
 static TURN: Mutex<()> = Mutex::const_new(());
 
@@ -58,7 +60,12 @@ pub(super) async fn advance(admin: Arc<Admin>, Json(Advance { by }): Json<Advanc
     try_join_all(admin.primaries()?.iter().map(|(_, database)| database.lead_by(&admin.env, lead))).await?;
     admin.env.lead_by(lead);
     drop(turn);
-    let catch_up = async |endpoint: &Arc<Endpoint>| while endpoint.run_jobs(true).await {};
+    admin.events.wake();
+    let catch_up = async |endpoint: &Arc<Endpoint>| {
+        for _ in 0..JOB_ROUNDS {
+            while endpoint.run_jobs(true).await {}
+        }
+    };
     tokio::time::timeout(JOBS_TIME, join_all(admin.endpoints.iter().map(catch_up))).await.ok();
     show(admin, ()).await
 }

@@ -33,7 +33,9 @@ fn stream(
 }
 
 pub(super) async fn backup(admin: Arc<Admin>, (): ()) -> Answer<Archive> {
+    let paused = admin.events.pause().await;
     let chunks = data::backup(&admin.primaries()?).await?;
+    drop(paused);
     Ok(Archive(stream(&admin, ARCHIVE, Timeout::PerMegabyte(STALL_TIME), chunks.err_into())))
 }
 

@@ -78,6 +78,15 @@ pub(super) async fn scrape(admin: Arc<Admin>, (): ()) -> Answer<Samples> {
             lag.with_label_values(&[service]).set(age.as_secs_f64());
         }
     }
+    let waiting =
+        gauge("smalt_events_waiting", "Events that a subscription has yet to take.", &["account", "subscription"]);
+    for account in admin.context.accounts.all() {
+        for subscribed in &account.automation.subscriptions {
+            if let Ok(standing) = admin.events.standing(&account, subscribed).await {
+                waiting.with_label_values(&[&account.name, &subscribed.settings.name]).set(standing.waiting as f64);
+            }
+        }
+    }
     let families = [admin.metrics.registry.gather(), now.gather()].concat();
     let text = TextEncoder::new().encode_to_string(&families).expect("no family is empty");
     Ok(Samples(Response::ok().body(TEXT_FORMAT, text)))

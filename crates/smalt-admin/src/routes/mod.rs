@@ -4,9 +4,11 @@ mod accounts;
 mod checkpoints;
 mod clock;
 mod data;
+mod events;
 mod faults;
 mod geo;
 mod identities;
+mod lifecycle;
 mod metrics;
 mod overview;
 mod requests;
@@ -17,6 +19,7 @@ use std::sync::{Arc, LazyLock};
 use http::StatusCode;
 use smalt_protocol::{Request, Response};
 
+pub use self::events::SubscriptionStatus;
 pub use self::geo::lag;
 use crate::refusal::{Answer, Refusal};
 use crate::route::{Route, raw_output};
@@ -39,6 +42,11 @@ static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| vec![
     Route::new("GET /clock", clock::show, "Storage time"),
     Route::new("POST /clock/advance", clock::advance, "Move storage time on; needs --movable-clock"),
     Route::new("GET /environment", identities::environment, "The variables by which a program finds an account and signs in as an identity"),
+    Route::new("GET /events", events::recent, "What became of the newest events, oldest first"),
+    Route::new("POST /events/resume", events::resume, "Let a restored copy deliver to its webhooks"),
+    Route::new("GET /events/subscriptions", events::list, "The event subscriptions, with their backlogs"),
+    Route::new("POST /events/subscriptions", events::add, "Add an event subscription, in place of any of its name"),
+    Route::new("POST /events/subscriptions/remove", events::remove, "Remove an event subscription, with its backlog"),
     Route::new("GET /faults", faults::list, "The fault rules and their hits"),
     Route::new("POST /faults", faults::add, "Add a fault rule"),
     Route::new("DELETE /faults", faults::clear, "Remove all fault rules, and give them"),
@@ -51,6 +59,11 @@ static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| vec![
     Route::new("POST /geo/resume", geo::resume, "End a pause"),
     Route::new("POST /geo/wait", geo::wait, "Wait until the secondary has every write acknowledged so far"),
     Route::new("GET /identities", identities::list, "The identities, with their ids and their roles"),
+    Route::new("GET /lifecycle", lifecycle::show, "An account's lifecycle policy"),
+    Route::new("POST /lifecycle", lifecycle::set, "Replace an account's lifecycle policy"),
+    Route::new("DELETE /lifecycle", lifecycle::delete, "Delete an account's lifecycle policy"),
+    Route::new("POST /lifecycle/preview", lifecycle::preview, "A page of what a policy would do; it does nothing"),
+    Route::new("POST /lifecycle/resume", lifecycle::resume, "Let a restored copy run its stored lifecycle policies"),
     Route::new("GET /metrics", metrics::scrape, "Metrics for Prometheus"),
     Route::new("GET /openapi.json", describe, "This description"),
     Route::new("GET /overview", overview::show, "The server, its accounts and its last two minutes"),

@@ -57,6 +57,8 @@ const TABLE: &[(&str, &str, &str, &str)] = &[
          ~/tableServices/tables/entities/add/action ~/tableServices/tables/entities/update/action"),
 
     ("Reader", "acdd72a7-3385-48ef-bd42-f606fba81ae7", "*/read", ""),
+    ("EventGrid EventSubscription Contributor", "428e0ff0-5e57-4d9c-a221-2c70d0e0a443",
+        "Microsoft.EventGrid/eventSubscriptions/* Microsoft.Authorization/*/read Microsoft.Resources/subscriptions/resourceGroups/read", ""),
     ("Storage Account Key Operator Service Role", "81a9662b-bebf-436f-a333-f67b29880f12", "~/listkeys/action ~/regeneratekey/action", ""),
     ("Reader and Data Access", "c12c1c16-33a1-487b-954d-41c89c60f349", "~/listKeys/action ~/ListAccountSas/action ~/read", ""),
     ("Storage Account Contributor", "17d1049b-9a84-46fb-8f53-869881c3d3ab",

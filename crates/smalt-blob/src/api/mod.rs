@@ -2,4 +2,5 @@
 
 pub(crate) mod blob;
 pub(crate) mod lake;
+pub(crate) mod website;
 pub(crate) mod wire;

@@ -106,6 +106,11 @@ impl<'a> BlobLookup<'a> {
         Ok(self.tree_position.as_deref().ok_or(Code::HierarchicalNamespaceNotEnabled)?)
     }
 
+    /// The name, or in a tree the whole path.
+    pub(crate) fn path(&self) -> &'a str {
+        self.tree_position.as_ref().map_or(self.name, |position| position.path)
+    }
+
     pub(crate) fn is_root(&self) -> bool {
         self.is_in_tree && self.name.is_empty()
     }

@@ -13,9 +13,14 @@ pub(crate) const WEB: &str = "$web";
 pub(crate) const LOGS: &str = "$logs";
 pub(crate) const CHANGE_FEED: &str = "$blobchangefeed";
 
+/// Whether the server writes the container's blobs itself. It is then in no listing, and its changes raise no events.
+pub(crate) fn is_system(container: &str) -> bool {
+    container == LOGS || container == CHANGE_FEED
+}
+
 /// Whether a container is a tree. `$logs` is flat even in an account with a hierarchical namespace.
 pub(crate) fn is_hierarchical(account: &Account, container: &str) -> bool {
-    account.settings.features.hierarchical_namespace && container != LOGS
+    account.settings.features.hierarchical_namespace && !is_system(container)
 }
 
 /// A name as Azure stores it: with slashes for backslashes, and without dots at the end of a segment.

@@ -43,24 +43,24 @@ impl<'a> Target<'a> {
     }
 
     /// Looks the name up. In a tree, `user` must be allowed through each directory on the path, and nothing more is
-    /// checked. The value of the key `also` is fetched in the same read, which saves a round trip to the store.
+    /// checked. The values of the keys `also` are fetched in the same read, which saves a round trip to the store.
     pub(crate) async fn open(
         self,
         view: View,
         user: AclUser<'a>,
-        also: Option<Key>,
-    ) -> Result<(BlobLookup<'a>, Option<Bytes>)> {
+        also: &[Key],
+    ) -> Result<(BlobLookup<'a>, Vec<Option<Bytes>>)> {
         let Self { account, name, .. } = self;
         let is_tree = self.is_in_tree();
         let first = |keys: Keys| if is_tree { keys.root() } else { keys.entry(name) };
-        let wanted = |prefix| [first(Keys(prefix))].into_iter().chain(also.clone()).collect();
-        let (container, found) = account.parent_with(&view, self.container, wanted).await?;
+        let wanted = |prefix| [first(Keys(prefix))].into_iter().chain(also.iter().cloned()).collect();
+        let (container, mut found) = account.parent_with(&view, self.container, wanted).await?;
         containers::check_namespace(account, &container)?;
-        let entry = found[0].as_deref().map(Entry::decode).transpose()?;
+        let entry = found.remove(0).as_deref().map(Entry::decode).transpose()?;
         let lookup = match is_tree {
             true => Box::pin(BlobLookup::follow_path(view, account, container, entry, (name, user))).await?,
             false => BlobLookup::new(view, account, container, name, entry),
         };
-        Ok((lookup, found.into_iter().nth(1).flatten()))
+        Ok((lookup, found))
     }
 }

@@ -33,6 +33,7 @@ impl BlobLookup<'_> {
             }
         }
         let may_expire = expires.is_some()
+            || entry.completion.is_some()
             || entry.staging.is_some()
             || entry.deleted > 0
             || entry.blob.as_ref().is_some_and(|blob| blob.deletion.is_some());

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::time::Duration;
 
 use prost::{Enumeration, Message};
+use smalt_events::Change;
 use smalt_object::conditions::Validators;
 use smalt_object::content_headers::ContentHeaders;
 use smalt_object::copy_state::CopyState;
@@ -52,6 +53,12 @@ pub(crate) struct Entry {
     /// How long the paths below a directory may be, if that is more than is assumed of every directory.
     #[prost(message, optional, tag = "9")]
     pub(crate) extent: Option<PathExtent>,
+    /// The time of the last change that was recorded for events or the change feed.
+    #[prost(sfixed64, tag = "10")]
+    pub(crate) sequence: i64,
+    /// The change to record once the current blob's rehydration or pending copy has ended.
+    #[prost(message, optional, boxed, tag = "11")]
+    pub(crate) completion: Option<Box<Change>>,
 }
 
 /// A summary of the uncommitted blocks under a name, each of which has a row of its own.
@@ -68,10 +75,13 @@ pub(crate) struct Staging {
     pub(crate) are_appends: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Enumeration)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Enumeration, serde::Serialize)]
 pub(crate) enum BlobType {
+    #[serde(rename = "BlockBlob")]
     Block = 0,
+    #[serde(rename = "AppendBlob")]
     Append = 1,
+    #[serde(rename = "PageBlob")]
     Page = 2,
 }
 
@@ -128,9 +138,14 @@ pub(crate) struct Blob {
     /// In a flat container, whether the Data Lake API made it. In a tree, `node` says so.
     #[prost(bool, tag = "22")]
     pub(crate) is_flat_path: bool,
+    /// Whether the account tracked reads when `accessed` was set. If not, it may have been read since.
+    #[prost(bool, tag = "23")]
+    pub(crate) is_access_tracked: bool,
+    /// When a read last moved it from Cool to Hot.
+    #[prost(sfixed64, optional, tag = "24")]
+    pub(crate) returned_to_hot: Option<i64>,
 }
 
-/// The copy that made a blob. It is done before it is answered, but in strict mode it is pending until `completed`.
 impl Staging {
     /// Uncommitted blocks are dropped a week after the last one came.
     pub(crate) fn expires(&self) -> Time {
@@ -253,6 +268,12 @@ impl Blob {
 
     fn is_being_copied(&self, now: Time) -> bool {
         self.copied.as_ref().is_some_and(|copied| copied.is_pending(now))
+    }
+
+    /// When its rehydration or its pending copy ends, if it has either.
+    pub(crate) fn pending_until(&self, now: Time) -> Option<Time> {
+        let copied = self.copied.as_ref().filter(|copied| copied.is_pending(now)).map(|copied| copied.completed);
+        copied.max(self.tiering.at(now).rehydration.map(|pending| pending.ends)).map(Time)
     }
 
     pub(crate) fn require_no_pending_copy(&self, now: Time) -> Result<()> {

@@ -10,6 +10,7 @@ use super::blob::{Blob, Entry};
 use super::revision::Revision;
 
 const ARRIVALS: u64 = 16;
+const REMOVALS: u32 = 1024;
 
 /// The keys of one container, or of one entry in a tree.
 #[derive(Clone)]
@@ -73,6 +74,26 @@ pub(crate) fn log_counters(store: &Store) -> Key {
 
 pub(crate) fn log_counter(store: &Store, service: &str) -> Key {
     log_counters(store).text(service)
+}
+
+/// The changes that are not in the change feed yet, by their times.
+pub(crate) fn unpublished(store: &Store) -> Key {
+    store.key(b'f')
+}
+
+pub(crate) fn feed_head(store: &Store) -> Key {
+    store.key(b'g')
+}
+
+/// Keeps the time of a name's last recorded change once its entry is gone, so that a server whose clock is behind still
+/// gives the next one a later time. Names share these rows.
+pub(crate) fn last_removal(store: &Store, container: &str, name: &str) -> Key {
+    let row = smalt_store::checksum(container.as_bytes(), name.as_bytes()).cast_unsigned() % REMOVALS;
+    store.key(b'q').number(row.into())
+}
+
+pub(crate) fn lifecycle_run(store: &Store) -> Key {
+    store.key(b'y')
 }
 
 pub(crate) fn all_due(store: &Store) -> Key {

@@ -1,6 +1,7 @@
 //! What the records of [`super::keys`] refer to, for `smalt verify`.
 
 use prost::Message;
+use smalt_events::{Change, Delivery};
 use smalt_service::{Account, Inspector, Links, Parent, RecordKey};
 use smalt_store::split_text;
 
@@ -39,7 +40,9 @@ fn links(account: &Account, kept: RecordKey, value: &[u8]) -> Option<Links> {
         }
 
         RecordKey::Other([b'x', ..]) => drop(ExpiryRow::decode(value).ok()?),
-        RecordKey::Other([b'l', ..]) => {}
+        RecordKey::Other([smalt_events::EVENTS, ..]) => drop(Delivery::decode(value).ok()?),
+        RecordKey::Other([b'f', ..]) => drop(Change::decode(value).ok()?),
+        RecordKey::Other([b'g' | b'l' | b'q' | b'y', ..]) => {}
         RecordKey::Other(_) => return None,
     }
     Some(links)

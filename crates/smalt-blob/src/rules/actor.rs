@@ -1,6 +1,7 @@
 //! Who reads or changes a blob.
 
 use smalt_auth::{Action, Principal};
+use smalt_events::Change;
 use smalt_protocol::{Result, Version};
 use smalt_service::faults::Quota;
 
@@ -20,6 +21,11 @@ pub(crate) trait Throttle: Sync {
     fn charge(&self, quota: &Quota, subject: &[&str], cost: u64) -> Result<()>;
 }
 
+/// What an event tells of the request that caused it.
+pub(crate) trait Cause: Sync {
+    fn describe(&self, change: &mut Change);
+}
+
 pub(crate) enum Actor<'a> {
     Client(Client<'a>),
     /// A job or an import. It has every permission and sends no condition. It holds no lease either, so a change that
@@ -35,6 +41,7 @@ pub(crate) struct Client<'a> {
     pub(crate) version: Version,
     pub(crate) knows_append_blobs: bool,
     pub(crate) throttle: &'a dyn Throttle,
+    pub(crate) cause: &'a dyn Cause,
 }
 
 impl<'a> Actor<'a> {
@@ -43,6 +50,10 @@ impl<'a> Actor<'a> {
             Self::Client(client) => Some(client),
             Self::Server => None,
         }
+    }
+
+    pub(super) fn cause(&self) -> Option<&'a dyn Cause> {
+        self.client().map(|client| client.cause)
     }
 
     pub(crate) fn guards(&self) -> &'a Guards {

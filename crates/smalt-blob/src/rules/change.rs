@@ -6,8 +6,9 @@
 use std::ops::{Deref, DerefMut};
 
 use prost::Message;
+use smalt_events::Change;
 use smalt_object::lease::{Lease, LeaseStatus};
-use smalt_protocol::Result;
+use smalt_protocol::{Error, Result};
 use smalt_service::properties::Properties;
 use smalt_store::{Transaction, View};
 
@@ -18,6 +19,10 @@ use crate::namespace::lookup::BlobLookup;
 use crate::namespace::open::Target;
 use crate::record::acl::{READ, WRITE};
 use crate::record::blob::Blob;
+use crate::record::keys;
+
+/// How many names [`in_commits`] puts in one.
+const BLOBS_PER_COMMIT: usize = 100;
 
 /// One name in a transaction, with who changes it, under which policy, and why.
 pub(super) struct BlobWriter<'a> {
@@ -26,6 +31,12 @@ pub(super) struct BlobWriter<'a> {
     pub(super) actor: &'a Actor<'a>,
     pub(super) policy: AccountPolicy,
     pub(super) kind: ChangeKind,
+    /// What saving records for events and the change feed.
+    pub(super) changes: Vec<Change>,
+    /// The time of the last change that was recorded under the name, or a later one.
+    pub(super) sequence: i64,
+    /// The value of [`keys::last_removal`], if it was read.
+    pub(super) last_removal: Option<i64>,
 }
 
 /// The result of a rule that has saved its writer. [`change`] asks for one, so that no rule can forget to.
@@ -51,15 +62,45 @@ where
     Ok(target.store.transact(target.contended_key(), attempt).await?.0)
 }
 
-/// Looks a name up for a change, together with the account's policy, and lets the actor in or refuses it.
+/// Stages a step for each name, in commits of bounded size.
+pub(super) async fn in_commits<'a, F>(
+    target: Target<'_>,
+    names: &'a [String],
+    step: impl Fn(Transaction, &'a str) -> F,
+) -> Result<()>
+where
+    F: Future<Output = Result<()>>,
+{
+    let mut rest = names;
+    while !rest.is_empty() {
+        let some = async |tx: Transaction| {
+            let mut done = 0;
+            while done < rest.len().min(BLOBS_PER_COMMIT) && (done == 0 || !tx.is_full()) {
+                step(tx.clone(), &rest[done]).await?;
+                done += 1;
+            }
+            Ok::<_, Error>(done)
+        };
+        rest = &rest[target.store.transact(target.contended_key(), some).await?..];
+    }
+    Ok(())
+}
+
+/// Looks a name up for a change, together with the account's policy and [`keys::last_removal`], and lets the actor in or
+/// refuses it.
 pub(super) async fn admit<'a>(
     view: View,
     target: Target<'a>,
     actor: &Actor<'a>,
     kind: ChangeKind,
-) -> Result<(BlobLookup<'a>, AccountPolicy)> {
-    let (lookup, stored) = target.open(view, actor.user(), Some(smalt_service::properties::key(target.store))).await?;
-    let properties = stored.as_deref().map(Properties::decode).transpose()?;
+) -> Result<(BlobLookup<'a>, AccountPolicy, Option<i64>)> {
+    let mut also = vec![smalt_service::properties::key(target.store)];
+    if target.account.settings.automation.records_changes() {
+        also.push(keys::last_removal(target.store, target.container, target.name));
+    }
+    let (lookup, stored) = target.open(view, actor.user(), &also).await?;
+    let properties = stored[0].as_deref().map(Properties::decode).transpose()?;
+    let last_removal = stored.get(1).map(|row| i64::decode(row.as_deref().unwrap_or_default())).transpose()?;
     let policy = AccountPolicy::new(target.account, &properties.unwrap_or_default());
     actor.charge_request(target, &lookup)?;
     if let Some(guard) = kind.acl_guard() {
@@ -71,7 +112,7 @@ pub(super) async fn admit<'a>(
             (AclGuard::Write, None) | (AclGuard::ParentWrite, _) => lookup.require_parent_write()?,
         }
     }
-    Ok((lookup, policy))
+    Ok((lookup, policy, last_removal))
 }
 
 impl<'a> BlobWriter<'a> {
@@ -82,8 +123,8 @@ impl<'a> BlobWriter<'a> {
         actor: &'a Actor<'a>,
         kind: ChangeKind,
     ) -> Result<Self> {
-        let (lookup, policy) = admit(View::clone(&tx), target, actor, kind).await?;
-        Ok(Self::new(tx, lookup, actor, policy, kind))
+        let (lookup, policy, last_removal) = admit(View::clone(&tx), target, actor, kind).await?;
+        Ok(Self { last_removal, ..Self::new(tx, lookup, actor, policy, kind) })
     }
 
     /// Opens another name that a change takes along. The actor's lease id and conditions are not about that one, so the
@@ -95,16 +136,21 @@ impl<'a> BlobWriter<'a> {
     /// For an entry that `tx` has read by its key, as those do who go through an index or a range of names.
     pub(super) fn new(
         tx: Transaction,
-        lookup: BlobLookup<'a>,
+        mut lookup: BlobLookup<'a>,
         actor: &'a Actor<'a>,
         policy: AccountPolicy,
         kind: ChangeKind,
     ) -> Self {
-        Self { tx, lookup, actor, policy, kind }
+        // What has completed since the name was last written comes before whatever this change does.
+        let has_ended = lookup.entry.live().is_some_and(|blob| blob.pending_until(lookup.now).is_none());
+        let changes = Vec::from_iter(lookup.entry.completion.take_if(|_| has_ended).map(|change| *change));
+        Self { tx, sequence: lookup.entry.sequence, lookup, actor, policy, kind, changes, last_removal: None }
     }
 
-    /// Stages the entry as the rule has left it.
-    pub(super) fn save<T>(self, result: T) -> Saved<T> {
+    /// Stages the entry as the rule has left it, with its events and the time at which a lifecycle rule is next due for it.
+    pub(super) fn save<T>(mut self, result: T) -> Saved<T> {
+        self.stage_changes();
+        self.schedule_lifecycle();
         self.lookup.write(&self.tx);
         Saved(result)
     }
@@ -136,7 +182,13 @@ impl<'a> BlobWriter<'a> {
         blob.require_online(self.now)?;
         blob.require_no_pending_copy(self.now)?;
         let stamp = self.stamp();
-        Ok(Blob { modified: stamp, accessed: stamp, lease: self.active_lease(), ..blob.clone() })
+        Ok(Blob {
+            modified: stamp,
+            accessed: stamp,
+            is_access_tracked: self.policy.tracks_access,
+            lease: self.active_lease(),
+            ..blob.clone()
+        })
     }
 
     /// Whether the current blob is to be kept as a previous version.

@@ -43,6 +43,10 @@ pub(crate) enum ChangeKind {
     /// log.
     Expire,
 
+    /// A lifecycle rule deletes a blob or changes its tier.
+    Lifecycle,
+    /// The server writes a log, or a file of the change feed.
+    Publish,
     /// A blob comes from Azurite, with the ETag and the times that it had there.
     Import,
 }
@@ -80,6 +84,8 @@ impl ChangeKind {
             | Self::UndeleteBlob
             | Self::UndeletePath
             | Self::Expire
+            | Self::Lifecycle
+            | Self::Publish
             | Self::Import => LeaseGuard::Ignored,
             _ => LeaseGuard::Required,
         }
@@ -135,11 +141,12 @@ impl ChangeKind {
                 | Self::DeleteBlob
                 | Self::RenamePath
                 | Self::DeletePath
+                | Self::Lifecycle
         )
     }
 
     /// Whether what it deletes is gone for good, even in an account with soft delete.
     pub(super) fn bypasses_soft_delete(self) -> bool {
-        matches!(self, Self::PermanentDelete | Self::Expire)
+        matches!(self, Self::PermanentDelete | Self::Expire | Self::Publish)
     }
 }

@@ -3,7 +3,7 @@
 use prost::Message;
 use smalt_protocol::Result;
 use smalt_service::{Account, Parent};
-use smalt_store::{Step, Store, Time, Transaction, View, Visitor};
+use smalt_store::{JobKind, Step, Store, Time, Transaction, View, Visitor};
 
 use crate::namespace::{names, tree};
 use crate::record::acl::AclUser;
@@ -82,6 +82,9 @@ pub(crate) async fn restore(account: &Account, store: &Store, name: &str, versio
     let bring_back = async |tx: Transaction| {
         let deleted = account.bring_back(&tx, name, version).await?;
         tx.delete(ExpiryRow::container(&deleted).key(store, Time(deleted.deletion.expires)));
+        if account.settings.automation.running_policy().is_some() {
+            tx.schedule(JobKind::LifecycleDue, Time(0));
+        }
         Ok(())
     };
     store.transact(account.parent_key(name), bring_back).await

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use smalt_events::Api;
 use smalt_object::copy_state::CopyState;
 use smalt_object::lease::LeaseStatus;
 use smalt_object::range;
@@ -115,6 +116,8 @@ pub(crate) async fn abort_copy(target: Target<'_>, actor: &Actor<'_>, id: &str) 
             writer.index_immutability(&Blob { immutability: Immutability::default(), ..blob });
             writer.index_immutability(&aborted);
         }
+        writer.entry.completion = None;
+        writer.record(Api::AbortCopyBlob, &aborted);
         writer.put(&aborted);
         Ok(writer.save(()))
     })

@@ -95,7 +95,7 @@ impl NewBlob {
 /// Refuses a Put Blob that would be refused as things stand, so that a large body need not be stored first.
 pub(crate) async fn check_put_blob(target: Target<'_>, actor: &Actor<'_>, new: &NewBlob) -> Result<()> {
     let check = async |view| {
-        let (lookup, policy) = admit(view, target, actor, ChangeKind::PutBlob).await?;
+        let (lookup, policy, _) = admit(view, target, actor, ChangeKind::PutBlob).await?;
         new.check(&lookup, actor, policy)
     };
     target.store.read(check).await

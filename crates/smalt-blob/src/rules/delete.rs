@@ -1,5 +1,6 @@
 //! Delete Blob and Undelete Blob. Either takes several commits if it changes a long history.
 
+use smalt_events::Api;
 use smalt_protocol::{Code, Result};
 use smalt_service::Account;
 use smalt_store::Time;
@@ -52,7 +53,7 @@ pub(crate) async fn delete_blob(target: Target<'_>, actor: &Actor<'_>, asked: De
         if writer.is_in_tree {
             Code::OperationNotSupportedOnDirectory.unless(!writer.is_directory() || snapshots.is_none())?;
             Code::DirectoryIsNotEmpty.unless(!writer.is_directory() || writer.is_empty().await?)?;
-            let is_permanent = snapshots == Some(DeleteSnapshots::Only) || writer.remove_path().await?.is_none();
+            let is_permanent = snapshots == Some(DeleteSnapshots::Only) || writer.remove_path(false).await?.is_none();
             return Ok(writer.save(Progress::Done { is_permanent }));
         }
         match revision {
@@ -88,7 +89,12 @@ async fn delete_current(
         let delete = |writer: &mut BlobWriter, blob: Blob| {
             if blob.deletion.is_none() { writer.delete_past(blob) } else { Ok(()) }
         };
+        let earlier = writer.changes.len();
         let rest = writer.revise_history(from..Revision::FIRST_VERSION, delete).await?;
+        // Event Grid hears only of what a request names.
+        for change in &mut writer.changes[earlier..] {
+            change.is_for_feed_only = true;
+        }
         if let Some(rest) = rest.filter(|_| from == Revision::FIRST) {
             check_none_immutable(writer, rest, keeps_blob).await?;
         }
@@ -152,10 +158,13 @@ async fn restore(mut writer: BlobWriter<'_>, from: Revision) -> Result<Saved<Opt
     let is_restorable = |blob: &Blob| blob.deletion.is_some_and(|deletion| !deletion.has_expired(now));
     if let Some(blob) = writer.entry.blob.as_mut().filter(|blob| is_restorable(blob)) {
         blob.deletion = None;
+        let restored = blob.clone();
+        writer.record(Api::UndeleteBlob, &restored);
     }
     let restore_past = |writer: &mut BlobWriter, blob: Blob| {
         if is_restorable(&blob) {
             writer.remove_from_history(&blob);
+            writer.record(Api::UndeleteBlob, &blob);
             writer.add_to_history(Blob { deletion: None, ..blob });
         }
         Ok(())

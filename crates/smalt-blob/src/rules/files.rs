@@ -1,5 +1,6 @@
 //! Writing a file: appends are staged by position, in any order, and a flush commits them.
 
+use smalt_events::Api;
 use smalt_object::conditions::Validators;
 use smalt_object::content_headers::ContentHeaders;
 use smalt_object::lease::LeaseAction;
@@ -26,6 +27,8 @@ pub(crate) struct FileWrite {
     pub(crate) releases: bool,
     /// Whether a flush keeps the appends beyond its position.
     pub(crate) retains: bool,
+    /// Whether a flush is the last, after which the file is whole.
+    pub(crate) closes: bool,
     pub(crate) headers: ContentHeaders,
 }
 
@@ -100,6 +103,11 @@ impl FileWrite {
         merge_headers(&self.headers, file);
         if self.releases {
             file.lease = None;
+        }
+        if !writer.is_in_tree {
+            writer.record(Api::PutBlockList, file);
+        } else if self.closes {
+            writer.record(Api::FlushWithClose, file);
         }
         writer.put(file);
     }

@@ -11,7 +11,7 @@ use smalt_protocol::{Code, Error, Result};
 use smalt_store::Transaction;
 
 use super::actor::Actor;
-use super::change::{BlobWriter, change};
+use super::change::{BlobWriter, change, in_commits};
 use super::change_kind::ChangeKind;
 use super::guards::NO_GUARDS;
 use super::paths::{NewPath, already_exists, merge_headers, recode};
@@ -22,9 +22,8 @@ use crate::namespace::open::Target;
 use crate::record::blob::{Blob, BlobType};
 use crate::record::path::PathType;
 
-/// How many of a directory's blobs one request renames or deletes, and how many one commit does.
+/// How many of a directory's blobs one request renames or deletes.
 const BLOBS_PER_REQUEST: usize = 5000;
-const BLOBS_PER_COMMIT: usize = 100;
 
 /// What a rename or a delete does if its path is a directory.
 #[derive(Clone, Copy)]
@@ -188,30 +187,6 @@ pub(crate) async fn set_path_properties(
         Ok(writer.save(made))
     })
     .await
-}
-
-/// Stages a step for each name, in commits of bounded size.
-async fn in_commits<'a, F>(
-    target: Target<'_>,
-    names: &'a [String],
-    step: impl Fn(Transaction, &'a str) -> F,
-) -> Result<()>
-where
-    F: Future<Output = Result<()>>,
-{
-    let mut rest = names;
-    while !rest.is_empty() {
-        let some = async |tx: Transaction| {
-            let mut done = 0;
-            while done < rest.len().min(BLOBS_PER_COMMIT) && (done == 0 || !tx.is_full()) {
-                step(tx.clone(), &rest[done]).await?;
-                done += 1;
-            }
-            Ok::<_, Error>(done)
-        };
-        rest = &rest[target.store.transact(target.contended_key(), some).await?..];
-    }
-    Ok(())
 }
 
 /// Removes a directory's marker, which goes last so that every request of a long change can check its guards.

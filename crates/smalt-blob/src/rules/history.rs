@@ -35,6 +35,7 @@ impl BlobWriter<'_> {
         if found.is_current {
             self.put(&found.blob);
         } else {
+            self.schedule_lifecycle_of(&found.blob, false);
             self.tx.put(self.keys.past(self.entry.id, Revision::of(&found.blob)), &found.blob);
         }
     }
@@ -50,6 +51,7 @@ impl BlobWriter<'_> {
     /// Adds a blob, which has a snapshot time or a version, to the history.
     pub(super) fn add_to_history(&mut self, blob: Blob) {
         *self.count_of(&blob) += 1;
+        self.schedule_lifecycle_of(&blob, false);
         if let Some(deletion) = blob.deletion {
             self.expire_at(Time(deletion.expires));
         }
@@ -69,6 +71,7 @@ impl BlobWriter<'_> {
     /// Deletes a snapshot or a previous version.
     pub(super) fn delete_past(&mut self, blob: Blob) -> Result<()> {
         blob.immutability.check_delete(self.now)?;
+        self.record_deletion(&blob);
         self.remove_from_history(&blob);
         match self.deletion() {
             None => self.tx.release(blob.hold),
@@ -83,6 +86,7 @@ impl BlobWriter<'_> {
         let blob =
             *self.entry.blob.take_if(|blob| takes_deleted || blob.deletion.is_none()).ok_or(Code::BlobNotFound)?;
         blob.immutability.check_delete(self.now)?;
+        self.record_deletion(&blob);
         match self.deletion() {
             _ if self.makes_version() => self.keep_as_version(blob),
             None => self.tx.release(blob.hold),
@@ -117,6 +121,7 @@ impl BlobWriter<'_> {
             self.keep_as_version(Blob { hold, ..old });
             (edited.version, edited.immutability) = (Some(self.stamp().max(edited.modified)), Immutability::default());
         }
+        self.record_edit(&edited);
         self.put(&edited);
         Ok(self.save(edited))
     }
@@ -127,6 +132,7 @@ impl BlobWriter<'_> {
         (new.created, new.modified, new.replaced, new.accessed) = (stamp, stamp, stamp, stamp);
         new.version = self.makes_version().then_some(stamp);
         new.lease = self.active_lease();
+        new.is_access_tracked = self.policy.tracks_access;
         if let Some(old) = self.entry.live().filter(|_| !self.makes_version()) {
             new.created = old.created;
             if !new.tiering.is_set() && new.kind() == BlobType::Block {
@@ -145,6 +151,7 @@ impl BlobWriter<'_> {
         if new.immutability.ends().is_some() {
             self.index_immutability(&new);
         }
+        self.record_creation(&new);
         self.put(&new);
         Ok(new)
     }

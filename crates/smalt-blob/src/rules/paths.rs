@@ -1,6 +1,7 @@
 //! Creating, renaming, deleting and restoring the files and directories of a hierarchical namespace.
 
 use smalt_auth::Action;
+use smalt_events::Api;
 use smalt_object::conditions::Validators;
 use smalt_object::content_headers::ContentHeaders;
 use smalt_object::lease::LeaseAction;
@@ -135,6 +136,10 @@ pub(crate) async fn rename_path(
         to.entry = from.take();
         to.put(&blob);
         to.check_moved_subtree().await?;
+        if let Some(change) = to.record(if blob.is_directory() { Api::RenameDirectory } else { Api::RenameFile }, &blob)
+        {
+            change.source = format!("{}/{}", source.container, source.name);
+        }
         from.save(());
         Ok(to.save(blob.validators()))
     })
@@ -147,7 +152,7 @@ pub(crate) async fn delete_path(target: Target<'_>, actor: &Actor<'_>, is_recurs
         writer.check_guards(Some(writer.live()?))?;
         writer.require_parent_write()?;
         Code::DirectoryNotEmpty.unless(is_recursive || !writer.is_directory() || writer.is_empty().await?)?;
-        let deleted = writer.remove_path().await?;
+        let deleted = writer.remove_path(is_recursive).await?;
         Ok(writer.save(deleted))
     })
     .await
@@ -168,7 +173,7 @@ impl BlobWriter<'_> {
     }
 
     /// Deletes the file, or the directory and all below it. Returns the id under which that can be undone, if it can.
-    pub(super) async fn remove_path(&mut self) -> Result<Option<i64>> {
+    pub(super) async fn remove_path(&mut self, is_recursive: bool) -> Result<Option<i64>> {
         let tree_position = self.tree_position()?;
         let (path, caller) = (tree_position.path, tree_position.caller);
         if caller.is_checked && self.is_directory() {
@@ -176,6 +181,10 @@ impl BlobWriter<'_> {
             while let Some(below) = walk.next().await? {
                 walk.directory().check_sticky_bit(caller, &below.blob.node()?.access, &below.path)?;
             }
+        }
+        let removed = self.live()?.clone();
+        if let Some(change) = self.record_deletion(&removed) {
+            change.is_recursive = is_recursive;
         }
         let Some(days) = self.soft_delete_days() else {
             self.clear();

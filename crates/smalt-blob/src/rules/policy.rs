@@ -11,6 +11,7 @@ pub(crate) struct AccountPolicy {
     /// For how long deleted blobs are kept, if at all.
     pub(crate) soft_delete_days: Option<u32>,
     pub(crate) is_premium: bool,
+    pub(crate) tracks_access: bool,
 }
 
 impl AccountPolicy {
@@ -21,7 +22,12 @@ impl AccountPolicy {
             Some(policy) => policy.days.filter(|_| policy.enabled).map(i32::cast_unsigned),
             None => features.blob_soft_delete_days,
         };
-        Self { versioning: features.versioning, soft_delete_days, is_premium: features.premium }
+        Self {
+            versioning: features.versioning,
+            soft_delete_days,
+            is_premium: features.premium,
+            tracks_access: features.last_access_tracking,
+        }
     }
 
     /// Reads the policy in a transaction, which then commits only while the policy stands.

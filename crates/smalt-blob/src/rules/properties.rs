@@ -25,12 +25,12 @@ async fn amend(
     actor: &Actor<'_>,
     kind: ChangeKind,
     revision: Revision,
-    rule: impl Fn(&BlobWriter, &mut Blob) -> Result<()>,
+    rule: impl Fn(&mut BlobWriter, &mut Blob) -> Result<()>,
 ) -> Result<Blob> {
     change(target, actor, kind, async |mut writer| {
         let mut found = writer.find(revision).await?;
         writer.check_guards(Some(&found.blob))?;
-        rule(&writer, &mut found.blob)?;
+        rule(&mut writer, &mut found.blob)?;
         writer.put_back(&found);
         Ok(writer.save(found.blob))
     })
@@ -85,7 +85,7 @@ pub(crate) async fn set_tier(
         if !tier.is_archive() && writer.entry.live().is_none_or(|current| Revision::of(current) != Revision::of(blob)) {
             blob.require_online(writer.now)?;
         }
-        tier.apply(blob, writer.policy.is_premium, writer.now)
+        writer.move_to_tier(blob, tier)
     })
     .await
 }
@@ -122,8 +122,9 @@ pub(crate) fn is_last_access_time_due(found: &FoundBlob, now: Time) -> bool {
 
 /// The one write that a read causes. It is a transaction of its own, after the read.
 pub(crate) async fn update_last_access_time(target: Target<'_>, actor: &Actor<'_>) -> Result<Blob> {
-    change(target, actor, ChangeKind::UpdateLastAccessTime, async |writer| {
-        let blob = Blob { accessed: writer.now.0, ..writer.edit_current()? };
+    change(target, actor, ChangeKind::UpdateLastAccessTime, async |mut writer| {
+        let mut blob = Blob { accessed: writer.now.0, is_access_tracked: true, ..writer.edit_current()? };
+        writer.return_to_hot(&mut blob)?;
         writer.save_current(blob).await
     })
     .await

@@ -33,7 +33,7 @@ where
 }
 
 async fn open_path<'a>(view: View, target: Target<'a>, actor: &Actor<'a>) -> Result<BlobLookup<'a>> {
-    let (lookup, _) = target.open(view, actor.user(), None).await?;
+    let (lookup, _) = target.open(view, actor.user(), &[]).await?;
     actor.charge_request(target, &lookup)?;
     Ok(lookup)
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use smalt_events::Api;
 use smalt_object::conditions::Validators;
 use smalt_protocol::metadata::Metadata;
 use smalt_protocol::{Code, Result};
@@ -51,6 +52,7 @@ pub(crate) async fn snapshot_blob(
             (snapshot.metadata, snapshot.modified) = (metadata.clone(), time);
         }
         let taken = NewSnapshot { time, validators: snapshot.validators() };
+        writer.record(Api::SnapshotBlob, &snapshot);
         writer.add_to_history(snapshot);
         Ok(writer.save_current(blob).await?.map(|blob| (taken, blob)))
     })

@@ -5,6 +5,7 @@ use std::time::Duration;
 use smalt_protocol::{Code, Result};
 use smalt_store::Time;
 
+use super::change::BlobWriter;
 use crate::record::blob::{Blob, BlobType};
 use crate::record::tier::{BLOCK_TIERS, Rehydration, Tier, Tiering};
 
@@ -22,6 +23,10 @@ pub(crate) struct TierChange {
 }
 
 impl TierChange {
+    pub(super) fn to(tier: Tier) -> Self {
+        Self { tier, urgent: false, hastens: false }
+    }
+
     pub(crate) fn is_archive(self) -> bool {
         self.tier == Tier::Archive
     }
@@ -54,6 +59,16 @@ impl TierChange {
         } else {
             Tiering { tier: Some(tier.into()), changed: Some(now.0), rehydration: None }
         };
+        Ok(())
+    }
+}
+
+impl BlobWriter<'_> {
+    /// Changes the tier of a blob that exists, and records that.
+    pub(super) fn move_to_tier(&mut self, blob: &mut Blob, tier: TierChange) -> Result<()> {
+        let old = blob.clone();
+        tier.apply(blob, self.policy.is_premium, self.now)?;
+        self.record_tier_change(&old, blob);
         Ok(())
     }
 }

@@ -11,7 +11,7 @@ use crate::config::{AccountControl, CheckpointControl};
 use crate::error::Failure;
 use crate::remote::{document, read};
 
-fn account_query(account: Option<&str>) -> String {
+pub(super) fn account_query(account: Option<&str>) -> String {
     form_urlencoded::Serializer::new(String::new()).extend_pairs(account.map(|name| ("account", name))).finish()
 }
 
@@ -71,6 +71,7 @@ impl Controller {
                 account_key,
                 is_hierarchical,
                 versioning,
+                change_feed,
                 blob_soft_delete_days,
                 container_soft_delete_days,
                 share_soft_delete_days,
@@ -80,6 +81,7 @@ impl Controller {
                     key: account_key.clone(),
                     hierarchical_namespace: *is_hierarchical,
                     versioning: *versioning,
+                    change_feed: change_feed.then_some(true),
                     blob_soft_delete_days: *blob_soft_delete_days,
                     container_soft_delete_days: *container_soft_delete_days,
                     share_soft_delete_days: *share_soft_delete_days,

@@ -1,8 +1,11 @@
 //! The commands that see and control a running server: `geo`, `fault`, `clock` and `requests`.
 
+use std::fmt::Display;
 use std::io::{self, Write};
 use std::time::Duration;
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use smalt_admin::Entry;
 use smalt_geo::{Overview, ServiceOverview};
@@ -90,12 +93,20 @@ impl Controller {
         .await
     }
 
-    /// With `--json`, each request is an object on a line.
     pub(crate) async fn requests(&self, filter: &RequestFilter, follows: bool) -> Result<(), Failure> {
-        let mut range = format!("limit={}", filter.limit);
+        self.tail::<Entry>("requests", &filter.query(), filter.limit, follows).await
+    }
+
+    /// Prints the newest entries of the route with this name, and if it `follows` those to come. With `--json`, each is an
+    /// object on a line.
+    pub(super) async fn tail<T>(&self, name: &str, query: &str, limit: u32, follows: bool) -> Result<(), Failure>
+    where
+        T: DeserializeOwned + Serialize + Display,
+    {
+        let mut range = format!("limit={limit}");
         loop {
-            let mut answer = self.ask("GET", &format!("/requests?{range}&{}", filter.query()), json!({})).await?;
-            for entry in read::<Vec<Entry>>(answer["requests"].take())? {
+            let mut answer = self.ask("GET", &format!("/{name}?{range}&{query}"), json!({})).await?;
+            for entry in read::<Vec<T>>(answer[name].take())? {
                 let line = if self.as_json {
                     serde_json::to_string(&entry).expect("its keys are text")
                 } else {

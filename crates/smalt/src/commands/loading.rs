@@ -8,6 +8,7 @@ use futures_util::TryStreamExt;
 use indicatif::ProgressBar;
 use smalt_admin::data::{self, Databases};
 use smalt_cluster::Cluster;
+use smalt_service::Accounts;
 use smalt_store::archive::Frames;
 use smalt_store::{Env, migration};
 use tokio::io::{AsyncRead, BufReader};
@@ -73,6 +74,15 @@ impl<'a> Target<'a> {
     }
 }
 
+/// A copy must not call its original's webhooks, or age its blobs away before anyone has looked at them.
+pub(super) async fn hold_copy(databases: &Databases) -> Result<(), Failure> {
+    // The first has the registry.
+    match databases.first() {
+        Some((_, database)) => Ok(Accounts::hold_copy(database, &Env::system()).await?),
+        None => Ok(()),
+    }
+}
+
 fn counted(input: impl AsyncRead + Unpin, bar: &ProgressBar) -> impl AsyncRead + Unpin {
     BufReader::new(InspectReader::new(input, |bytes| bar.inc(bytes.len() as u64)))
 }
@@ -86,6 +96,7 @@ pub(crate) async fn restore(options: &Options, file: &Path) -> Result<(), Failur
         let target = Target::begin(options, cluster.as_ref()).await?;
         eprintln!("Restoring {}", file.display());
         target.load(archive, &bar).await?;
+        hold_copy(&target.databases()).await?;
         target.finish().await
     })
     .await

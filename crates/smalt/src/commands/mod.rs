@@ -2,6 +2,7 @@
 
 mod accounts;
 mod authority;
+mod automation;
 mod backup;
 mod control;
 mod copy;
@@ -60,6 +61,12 @@ pub(crate) async fn run(options: &Options, command: &Command) -> Result<ExitCode
         Command::Clock { server, output, control } => controller(options, server, output).await?.clock(control).await,
         Command::Requests { server, output, filter, follow } => {
             controller(options, server, output).await?.requests(filter, *follow).await
+        }
+        Command::Events { account, server, output, flags, control } => {
+            controller(options, server, output).await?.events(account.as_deref(), flags, control.as_ref()).await
+        }
+        Command::Lifecycle { account, server, output, control } => {
+            controller(options, server, output).await?.lifecycle(account.as_deref(), control).await
         }
         Command::ConnectionString { account, server } => {
             credentials::connection_string(options, server.admin_url.as_ref(), account.as_deref()).await.map(say_one)

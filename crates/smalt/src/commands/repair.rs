@@ -4,9 +4,10 @@ use smalt_cluster::Adoption;
 use smalt_store::{Database, Env};
 
 use super::backup;
+use super::loading::hold_copy;
 use super::say::say;
 use crate::config::Options;
-use crate::data::{as_member, join_cluster};
+use crate::data::{as_member, databases_of, join_cluster};
 use crate::error::Failure;
 use crate::folders;
 
@@ -33,5 +34,9 @@ pub(crate) async fn recover(options: &Options) -> Result<(), Failure> {
 
 pub(crate) async fn adopt(options: &Options, adoption: Adoption) -> Result<(), Failure> {
     let cluster = join_cluster(options, &Env::system()).await?.ok_or("it needs --metadata and --content")?;
-    as_member(Some(&cluster), cluster.adopt(adoption)).await.map(say).map_err(Failure::from)
+    as_member(Some(&cluster), async {
+        say(cluster.adopt(adoption).await?);
+        hold_copy(&databases_of(&cluster)).await
+    })
+    .await
 }

@@ -1,9 +1,13 @@
 //! An `[accounts.NAME]` section of the configuration file.
 
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+
 use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use serde::Deserialize;
-use smalt_fixtures::{CorsRule, Resource, Resources};
+use smalt_fixtures::{CorsRule, Resource, Resources, Website};
+use smalt_service::automation::Subscription;
 use smalt_service::{AccountSettings, Choices, Redundancy};
 
 /// As clients read a key: with or without its padding.
@@ -88,6 +92,19 @@ impl TryFrom<i64> for Days {
     }
 }
 
+#[derive(Deserialize)]
+#[serde(try_from = "Subscription")]
+pub(super) struct DeclaredSubscription(pub(super) Subscription);
+
+impl TryFrom<Subscription> for DeclaredSubscription {
+    type Error = String;
+
+    fn try_from(typed: Subscription) -> Result<Self, String> {
+        let checked = typed.checked()?;
+        checked.check_can_match().map(|()| Self(checked))
+    }
+}
+
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct AccountOptions {
@@ -103,6 +120,12 @@ pub(super) struct AccountOptions {
     shared_key_access: Option<bool>,
     public_access: Option<bool>,
     resource_group: Option<String>,
+    change_feed: Option<bool>,
+    change_feed_retention_days: Option<NonZeroU32>,
+    pub(super) lifecycle: Option<PathBuf>,
+    #[serde(default)]
+    pub(super) events: Vec<DeclaredSubscription>,
+    static_website: Option<Website>,
     pub(super) metadata: Option<String>,
     pub(super) content: Option<String>,
     pub(super) metadata_standby: Option<String>,
@@ -127,9 +150,11 @@ impl AccountOptions {
             queues: queues.clone(),
             tables: tables.clone(),
             cors: cors.clone(),
+            static_website: self.static_website.clone(),
         }
     }
 
+    /// All but the lifecycle policy, which is in a file of its own.
     pub(super) fn choices(&self) -> Choices {
         Choices {
             hierarchical_namespace: self.hierarchical_namespace,
@@ -144,6 +169,9 @@ impl AccountOptions {
             // A public container says that the account allows them.
             public_access: self.public_access.or(self.containers.iter().find_map(Resource::public_level).map(|_| true)),
             resource_group: self.resource_group.as_ref().map(|name| name.trim().into()),
+            change_feed: self.change_feed.or(self.change_feed_retention_days.map(|_| true)),
+            change_feed_retention_days: self.change_feed_retention_days.map(NonZeroU32::get),
+            lifecycle: None,
         }
     }
 }

@@ -1,13 +1,17 @@
 //! The declared accounts: those of the configuration file and of `AZURITE_ACCOUNTS`.
 
+use std::collections::HashSet;
+
 use base64::prelude::*;
 
 use smalt_cluster::{EngineUrls, Layout};
-use smalt_fixtures::Resources;
+use smalt_fixtures::{Resource, Resources};
+use smalt_service::automation::lifecycle::Policy;
+use smalt_service::automation::{SUBSCRIPTIONS, split_account};
 use smalt_service::{Accounts, CommonSettings, DEVELOPMENT_KEY};
 
-use super::Options;
-use super::account_options::{AccountName, AccountOptions, Keys};
+use super::account_options::{AccountName, AccountOptions, DeclaredSubscription, Keys};
+use super::{Command, Options, read_text};
 use crate::error::Failure;
 
 /// The account that Microsoft publishes for development.
@@ -39,6 +43,7 @@ impl Options {
             copy_hosts: self.allow_copy_from.iter().map(|host| host.trim().to_owned()).collect(),
             path_style_only: self.disable_product_style_url == Some(true),
             strict: self.strict(seed),
+            recent_events: Default::default(),
         });
         let has_development =
             self.accounts.is_empty() || self.accounts.contains_key(&AccountName(DEVELOPMENT_ACCOUNT.into()));
@@ -64,14 +69,50 @@ impl Options {
                     );
                 }
             };
-            accounts.declare(name, keys, choices);
+            if let Some(file) = options
+                .lifecycle
+                .as_ref()
+                .filter(|_| self.is_server() || matches!(self.command, Some(Command::Exec { .. })))
+            {
+                let policy = Policy::parse(&read_text(file)?)
+                    .and_then(|policy| policy.check_tracking(choices.last_access_tracking()).map(|()| policy));
+                choices.lifecycle = Some(policy.map_err(|problem| Failure::file(file, problem))?.text);
+            }
+            let subscriptions = Vec::from_iter(options.events.iter().map(|declared| declared.0.clone()));
+            let names = HashSet::<_>::from_iter(
+                subscriptions.iter().map(|subscription| subscription.name.to_ascii_lowercase()),
+            );
+            if names.len() < subscriptions.len() || names.len() > SUBSCRIPTIONS {
+                return Err(format!(
+                    "the account {name}: it has at most {SUBSCRIPTIONS} subscriptions, each with a name of its own"
+                )
+                .into());
+            }
+            accounts.declare(name, keys, choices, &subscriptions);
         }
         Ok(accounts)
     }
 
-    /// What the configuration file lists in an account.
+    /// What the configuration file lists in an account, with the queues and the containers that subscriptions name in it.
     pub(crate) fn resources(&self, account: &str) -> Resources {
-        self.accounts.get(&AccountName(account.into())).map(AccountOptions::resources).unwrap_or_default()
+        let mut resources =
+            self.accounts.get(&AccountName(account.into())).map(AccountOptions::resources).unwrap_or_default();
+        for (AccountName(source), options) in &self.accounts {
+            for DeclaredSubscription(subscription) in &options.events {
+                for (place, listed) in [
+                    (&subscription.queue, &mut resources.queues),
+                    (&subscription.dead_letter, &mut resources.containers),
+                ] {
+                    if let Some((owner, name)) = place.as_deref().map(|place| split_account(place, source))
+                        && owner == account
+                        && listed.iter().all(|known| known.name != name)
+                    {
+                        listed.push(Resource::named(name));
+                    }
+                }
+            }
+        }
+        resources
     }
 
     /// Where the accounts are, unless the data is this server's own.

@@ -7,6 +7,7 @@ use std::time::Duration;
 use clap::{Args, Subcommand, ValueEnum};
 use serde::Serialize;
 
+use super::automation_commands::{EventsControl, EventsFlags, LifecycleControl};
 use super::data_commands::{AccountControl, CheckpointControl, DataCommand, Shell};
 use super::shared_flags::{Output, Remote, SignIn};
 
@@ -197,6 +198,32 @@ pub(crate) enum Command {
         /// Go on to show new ones as they end
         #[arg(long, short)]
         follow: bool,
+    },
+    /// Show what became of a running server's recent events, or manage its subscriptions
+    Events {
+        /// Which account [default: all; to add or remove, the first]
+        #[arg(long, global = true, value_name = "NAME")]
+        account: Option<String>,
+        #[command(flatten)]
+        server: Remote,
+        #[command(flatten)]
+        output: Output,
+        #[command(flatten)]
+        flags: EventsFlags,
+        #[command(subcommand)]
+        control: Option<EventsControl>,
+    },
+    /// See, set and try out the lifecycle policy of a running server's account
+    Lifecycle {
+        /// Which account [default: the first]
+        #[arg(long, global = true, value_name = "NAME")]
+        account: Option<String>,
+        #[command(flatten)]
+        server: Remote,
+        #[command(flatten)]
+        output: Output,
+        #[command(subcommand)]
+        control: LifecycleControl,
     },
     /// Print the completions for a shell
     #[command(after_help = "Example:\n  source <(smalt completions bash)")]

@@ -51,6 +51,9 @@ pub(crate) enum AccountControl {
         /// Keep the previous versions of blobs
         #[arg(long)]
         versioning: bool,
+        /// Record the changes of blobs in $blobchangefeed
+        #[arg(long)]
+        change_feed: bool,
         /// Keep deleted blobs for this long
         #[arg(long, value_name = "DAYS")]
         blob_soft_delete_days: Option<u32>,

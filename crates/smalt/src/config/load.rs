@@ -163,8 +163,9 @@ impl Options {
     }
 
     fn paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {
-        let Self { location, fixtures, debug, cert, key, jwks, .. } = self;
-        [location, fixtures, debug, cert, key, jwks].into_iter().flatten()
+        let Self { location, fixtures, debug, cert, key, jwks, accounts, .. } = self;
+        let policies = accounts.values_mut().map(|account| &mut account.lifecycle);
+        [location, fixtures, debug, cert, key, jwks].into_iter().chain(policies).flatten()
     }
 
     /// Adds the configuration file's `[[faults]]`.

@@ -2,6 +2,7 @@
 
 mod account_options;
 mod accounts;
+mod automation_commands;
 mod command;
 mod data_commands;
 mod host_name;
@@ -17,6 +18,7 @@ mod strictness;
 mod values;
 
 pub(crate) use self::accounts::DEVELOPMENT_ACCOUNT;
+pub(crate) use self::automation_commands::{EventsControl, EventsFlags, LifecycleControl};
 pub(crate) use self::command::{
     ClockControl, Command, Engines, FaultControl, GeoControl, RequestFilter, SasFlags, TokenFlags,
 };

@@ -24,6 +24,7 @@ impl Options {
             late_policies: self.is_on(parts.late_policies),
             late_roles: self.is_on(parts.late_roles),
             unordered_messages: self.is_on(parts.unordered_messages),
+            unreliable_events: self.is_on(parts.unreliable_events),
         }
     }
 

@@ -136,4 +136,5 @@ pub(super) struct Strictness {
     pub(super) late_policies: Option<bool>,
     pub(super) late_roles: Option<bool>,
     pub(super) unordered_messages: Option<bool>,
+    pub(super) unreliable_events: Option<bool>,
 }

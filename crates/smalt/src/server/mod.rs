@@ -11,6 +11,7 @@ use std::time::Duration;
 use futures_util::future::{OptionFuture, try_join_all};
 use smalt_admin::{Admin, LocalAuthority, Metrics, Requests};
 use smalt_cluster::Cluster;
+use smalt_events::{EventGrid, Surroundings};
 use smalt_geo::Geo;
 use smalt_service::faults::Faults;
 use smalt_service::{Accounts, Context, Endpoint, HostNames, Observer, Service};
@@ -50,6 +51,8 @@ pub struct Instance {
     pub(crate) tls: Tls,
     pub(crate) cluster: Option<Arc<Cluster>>,
     pub(crate) in_flight: InFlight,
+    /// It is there once the server has started.
+    events: Option<Arc<EventGrid>>,
     log: Option<Arc<RequestLog>>,
     tasks: JoinSet<()>,
     /// Outlasts the requests, whose content it keeps from other servers' collectors.
@@ -92,6 +95,7 @@ impl Instance {
             tls,
             cluster: storage.cluster(),
             in_flight: InFlight::default(),
+            events: None,
             log,
             tasks: JoinSet::new(),
             tending: JoinSet::new(),
@@ -108,6 +112,18 @@ impl Instance {
         let endpoints = Vec::from_iter(server.endpoints.iter().map(|(endpoint, _)| endpoint.clone()));
         server.accounts.keep_in(endpoints[0].first_home(), server.env.clone()).await?;
         let seeded = Box::pin(seeding::run(options, &server.accounts, &endpoints)).await?;
+        let events = Arc::new(EventGrid::new(Surroundings {
+            accounts: server.accounts.clone(),
+            endpoints: endpoints.clone(),
+            put_messages: |account, queue, texts, lives_for| {
+                Box::pin(smalt_queue::put_messages(account, queue, texts, lives_for))
+            },
+            geo: geo.clone(),
+            blob_origin: server.public_url(options, server.endpoints[0].1),
+            admin_origin: ports.admin.as_ref().map(|port| server.public_url(options, port.address)),
+            env: server.env.clone(),
+        }));
+        server.events = Some(events.clone());
         if let Some(Port { socket, address }) = ports.admin {
             let token = admin::token(options, &server.env)?;
             server.announcement = Announcement::make(options, &server.url(address), server.tls.given.as_deref())?;
@@ -119,6 +135,7 @@ impl Instance {
                 token,
                 link_secret: options.geo_secret.clone(),
                 has_movable_clock: options.movable_clock == Some(true),
+                events,
                 geo: geo.clone(),
                 ports: server.endpoints.iter().map(|(_, address)| address.port()).collect(),
                 context,
@@ -185,6 +202,14 @@ impl Instance {
         format!("{}://{}", self.scheme(), admin::reachable(address))
     }
 
+    /// Likewise for others: under the first `--host-name`, if the port is open to them.
+    fn public_url(&self, options: &Options, address: SocketAddr) -> String {
+        match options.host_names().find(|name| !name.contains(':')).filter(|_| !address.ip().is_loopback()) {
+            Some(name) => format!("{}://{name}:{}", self.scheme(), address.port()),
+            None => self.url(address),
+        }
+    }
+
     /// Each service's name and URL.
     pub(crate) fn origins(&self) -> Vec<(&'static str, String)> {
         self.addresses().map(|(service, address)| (service, self.url(address))).collect()
@@ -201,6 +226,9 @@ impl Instance {
 
     /// Runs the jobs in the background from now on.
     pub(crate) fn run_jobs(&mut self) {
+        if let Some(events) = self.events.clone() {
+            self.until_stopped(events.run());
+        }
         let accounts = self.accounts.clone();
         self.until_stopped(async move {
             loop {
@@ -225,14 +253,19 @@ impl Instance {
 
     /// Runs the jobs until none has anything to do, for a test that decides when that happens.
     pub async fn settle(&self) {
-        for (endpoint, _) in &self.endpoints {
-            endpoint.follow_clock().await.ok();
-            let commits = || endpoint.primaries().map(Database::commits).sum::<u64>();
-            loop {
-                let before = commits();
-                if !endpoint.run_jobs(true).await && commits() == before {
-                    break;
+        loop {
+            for (endpoint, _) in &self.endpoints {
+                endpoint.follow_clock().await.ok();
+                let commits = || endpoint.primaries().map(Database::commits).sum::<u64>();
+                loop {
+                    let before = commits();
+                    if !endpoint.run_jobs(true).await && commits() == before {
+                        break;
+                    }
                 }
+            }
+            if OptionFuture::from(self.events.as_deref().map(EventGrid::settle)).await != Some(true) {
+                return;
             }
         }
     }

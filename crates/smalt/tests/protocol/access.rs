@@ -194,6 +194,11 @@ fn with_all_permissions(mut sas: Sas) -> Sas {
     sas
 }
 
+/// Whether it is built, and not the static website, which is for anyone.
+pub fn is_guarded(operation: &&Operation) -> bool {
+    operation.handler.is_some() && operation.name != "Get Web Content"
+}
+
 /// The most letters that fall short of what is needed: one is missing from each way to satisfy it.
 fn short_of(needed: &str, all: &str) -> String {
     all.chars().filter(|&letter| !needed.split('|').any(|way| way.ends_with(letter))).collect()
@@ -204,7 +209,7 @@ async fn no_operation_is_open_to_a_credential_that_falls_short() {
     let servers = [with_namespace(false).await, with_namespace(true).await];
     for service in [&smalt_blob::SERVICE, &smalt_file::SERVICE, &smalt_queue::SERVICE, &smalt_table::SERVICE] {
         let own = service.name[..1].to_lowercase();
-        for operation in service.operations.iter().filter(|operation| operation.handler.is_some()) {
+        for operation in service.operations.iter().filter(is_guarded) {
             let smalt = &servers[usize::from(is_lake(operation))];
             let (access, request) = (needed_by(operation.name), request_for(smalt, service, operation));
             let other_types = String::from_iter("sco".chars().filter(|&kind| !access.resource_types.contains(kind)));

@@ -3,6 +3,7 @@
 mod access;
 mod accounts;
 mod auth;
+mod automation;
 mod bad_days;
 mod blob;
 mod common;

@@ -11,14 +11,14 @@ const APP: &str = "55555555-5555-5555-5555-555555555555";
 const BLOB_READER: &str = "2a2b9908-6ea1-4ae2-8e65-a410df84e7d1";
 const GUID: &str = "66666666-6666-6666-6666-666666666666";
 
-struct Manager {
-    smalt: TestServer,
+pub struct Manager {
+    pub smalt: TestServer,
     token: String,
 }
 
 impl Manager {
     /// With the empty resource group `Team`.
-    async fn start(settings: &str, account: &str) -> Self {
+    pub async fn start(settings: &str, account: &str) -> Self {
         let others =
             [identity("app", &[]), format!("object_id = '{APP}'\n"), identity("viewer", &[("Reader", "test")])];
         let smalt =
@@ -30,17 +30,17 @@ impl Manager {
     }
 
     /// In a line, `@NAME` stands for the account of that name: a declared one, or else one in `Team`.
-    fn ask(&self, line: &str) -> Request {
+    pub fn ask(&self, line: &str) -> Request {
         let group = if line.contains("@test") || line.contains("@other") { "smalt" } else { "team" };
         let line = line.replace('@', &format!("/resourceGroups/{group}/providers/Microsoft.Storage/storageAccounts/"));
         self.smalt.admin(&line).root(SUBSCRIPTION).query("api-version", "2025-01-01").bearer(&self.token)
     }
 
-    async fn set(&self, line: &str, properties: Value) -> Reply {
+    pub async fn set(&self, line: &str, properties: Value) -> Reply {
         self.ask(line).json(json!({ "properties": properties })).await
     }
 
-    async fn properties(&self, path: &str) -> Value {
+    pub async fn properties(&self, path: &str) -> Value {
         self.ask(&format!("GET {path}")).await.is(200).json()["properties"].take()
     }
 

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::access::{fill, request_for};
+use crate::access::{fill, is_guarded, request_for};
 use crate::auth::{Sas, account_sas, container_sas};
 use crate::harness::{Request, TestServer};
 use crate::tokens::{self, ask_for_key, delegated};
@@ -111,7 +111,7 @@ async fn every_operation_is_open_to_just_the_roles_that_the_reference_names() {
     for name in ROLES.map(|(name, _)| name).into_iter().chain(["nobody", "elsewhere"]) {
         let tokens = [servers[0].token(name).await, servers[1].token(name).await];
         for service in [&smalt_blob::SERVICE, &smalt_file::SERVICE, &smalt_queue::SERVICE, &smalt_table::SERVICE] {
-            for operation in service.operations.iter().filter(|operation| operation.handler.is_some()) {
+            for operation in service.operations.iter().filter(is_guarded) {
                 // Only a hierarchical namespace has these, and there no ACL lets any of the identities in.
                 let needs_acls = operation.name.contains("Access");
                 let (smalt, token) = (&servers[usize::from(needs_acls)], &tokens[usize::from(needs_acls)]);
@@ -334,7 +334,7 @@ mod in_data_lake {
     #[tokio::test]
     async fn with_no_role_and_no_acl_no_operation_succeeds() {
         let (smalt, token) = lake("Storage Queue Data Reader").await;
-        for operation in smalt_blob::SERVICE.operations.iter().filter(|operation| operation.handler.is_some()) {
+        for operation in smalt_blob::SERVICE.operations.iter().filter(is_guarded) {
             let request = request_for(&smalt, &smalt_blob::SERVICE, operation).bearer(&token);
             assert!(matches!(request.await.status, 400 | 403), "{}", operation.name);
         }

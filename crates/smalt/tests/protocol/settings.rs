@@ -25,6 +25,7 @@ fn the_reference_has_each_flag_with_its_help() {
 fn the_reference_has_each_key_of_each_section() {
     for (section, name) in [
         ("[accounts.test]", "configuration"),
+        ("[[accounts.test.events]]", "events"),
         ("[identities.test]", "identity"),
         ("[roles.test]", "identity"),
         ("[strictness]", "testing-your-app"),

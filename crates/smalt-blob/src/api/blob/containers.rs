@@ -14,7 +14,7 @@ use smalt_store::{Time, Transaction};
 use crate::api::wire::actor::acl_user;
 use crate::api::wire::lease;
 use crate::api::wire::listed::{ListingWriter, public_access};
-use crate::namespace::names::LOGS;
+use crate::namespace::names::{CHANGE_FEED, LOGS, is_system};
 use crate::record::container;
 use crate::rules;
 use crate::rules::guards::ON_CONTAINER;
@@ -51,18 +51,18 @@ fn check_conditions(call: &Call, container: &Parent) -> Result<()> {
     conditions.check_write(Some(container::validators(container)))
 }
 
-/// Brings `$logs` up to date for a request that looks at it, or for it, unless this server cannot write.
-pub(crate) async fn prepare_logs(call: &Call) -> Result<()> {
-    if call.check_writable().is_ok() {
-        rules::logs::bring_up_to_date(&call.account).await?;
+/// Brings a container that the server keeps up to date, for a request that looks at it, unless this server cannot write.
+pub(crate) async fn prepare(call: &Call, container: &str) -> Result<()> {
+    match container {
+        _ if call.check_writable().is_err() => Ok(()),
+        LOGS => Box::pin(rules::logs::bring_up_to_date(&call.account)).await,
+        CHANGE_FEED => Box::pin(rules::change_feed::bring_up_to_date(&call.account)).await,
+        _ => Ok(()),
     }
-    Ok(())
 }
 
 pub(crate) async fn get(call: &Call) -> Result<Parent> {
-    if call.resource.parent == LOGS {
-        Box::pin(prepare_logs(call)).await?;
-    }
+    prepare(call, &call.resource.parent).await?;
     let container = call.account.find_parent(&call.resource.parent).await?.ok_or(Code::ContainerNotFound)?;
     check_lease(call, &container, false)?;
     Ok(container)
@@ -186,7 +186,8 @@ pub(crate) async fn restore(call: &Call) -> Result<Response> {
 pub(crate) async fn list(call: &Call) -> Result<Response> {
     let listing = Listing::parse(call, &["metadata", "deleted", "system"])?;
     if listing.includes("system") {
-        prepare_logs(call).await?;
+        prepare(call, LOGS).await?;
+        prepare(call, CHANGE_FEED).await?;
     }
     let resume = listing.parent_marker()?.map(|marker| match marker.split_once('/') {
         Some((name, version)) => SoftDelete::parse_version(version)
@@ -202,7 +203,7 @@ pub(crate) async fn list(call: &Call) -> Result<Response> {
     });
     let mut live =
         records::<Parent>(call.store(), listing.range(call.account.parents(), first_live), listing.limit + 1).await?;
-    live.records.retain(|container| container.name != LOGS || listing.includes("system"));
+    live.records.retain(|container| !is_system(&container.name) || listing.includes("system"));
     let mut ends = vec![live.next.map(|container| (container.name, None))];
     let mut items: Vec<_> = live.records.into_iter().map(|container| (container, None)).collect();
     if listing.includes("deleted") {

@@ -12,7 +12,7 @@ use crate::api::wire::listed::ListingWriter;
 use crate::api::wire::marker;
 use crate::namespace;
 use crate::namespace::list::{Included, ListQuery, ListedItem};
-use crate::namespace::names::{self, LOGS};
+use crate::namespace::names;
 use crate::record::revision::Revision;
 
 const INCLUDES: &[&str] = &[
@@ -40,8 +40,8 @@ pub(crate) async fn blobs(call: &Call) -> Result<Response> {
         Code::InvalidQueryParameter.unless(!listing.includes("snapshots"))?;
         Code::InvalidQueryParameterValue.unless(!listing.includes("versions"))?;
     }
-    if call.resource.parent == LOGS && listing.marker.is_none() {
-        Box::pin(containers::prepare_logs(call)).await?;
+    if listing.marker.is_none() {
+        containers::prepare(call, &call.resource.parent).await?;
     }
     let start = match listing.marker {
         Some(marker) => marker::read(marker).ok_or_else(|| listing.invalid_marker())?,

@@ -15,6 +15,7 @@ use crate::api::wire::reply::BlobReply;
 
 use crate::namespace::history::FoundBlob;
 use crate::namespace::lookup::BlobLookup;
+use crate::namespace::open::Target;
 use crate::record::blob::BlobType;
 use crate::record::revision::Revision;
 use crate::rules;
@@ -53,7 +54,7 @@ pub(crate) async fn tags(call: &Call) -> Result<Response> {
 pub(crate) async fn content(call: &Call) -> Result<Response> {
     overrides::check(call)?;
     let (guards, asked) = (Guards::parse(call)?, range::asked(call));
-    let (found, range, reader) = open(call, &guards, asked.clone()).await?;
+    let (found, range, reader) = open(call, target(call), &guards, asked.clone()).await?;
     let length = range.end - range.start;
     call.reserve_transfer(length)?;
     if found.blob.kind() == BlobType::Page {
@@ -76,9 +77,14 @@ pub(crate) async fn content(call: &Call) -> Result<Response> {
         .await
 }
 
-async fn open(call: &Call, guards: &Guards, asked: Option<Range<u64>>) -> Result<(FoundBlob, Range<u64>, Reader)> {
+pub(crate) async fn open(
+    call: &Call,
+    target: Target<'_>,
+    guards: &Guards,
+    asked: Option<Range<u64>>,
+) -> Result<(FoundBlob, Range<u64>, Reader)> {
     let pin = call.store().pin();
-    let (found, range, pages) = read_blob(target(call), &actor(call, guards), async |lookup| {
+    let (found, range, pages) = read_blob(target, &actor(call, guards), async |lookup| {
         let found = find(call, &lookup, guards).await?;
         let blob = &found.blob;
         blob.require_online(lookup.now)?;

@@ -44,6 +44,7 @@ impl FileWrite {
             renews,
             releases,
             retains: dfs::flag(call, "retainuncommitteddata")? == Some(true),
+            closes: dfs::flag(call, "close")? == Some(true),
             headers: dfs::content_headers(request)?,
         };
         Ok((write, guards))

@@ -9,7 +9,7 @@ use smalt_service::{Call, Parent};
 use super::list::page_size;
 use crate::api::blob::containers;
 use crate::api::wire::dfs;
-use crate::namespace::names::LOGS;
+use crate::namespace::names::is_system;
 use crate::record::container;
 
 fn with_namespace(call: &Call, response: Response) -> Response {
@@ -46,6 +46,6 @@ pub(crate) async fn list(call: &Call) -> Result<Response> {
         json!({ "etag": etag.to_string(), "lastModified": modified.to_string(), "name": found.name })
     };
     let found =
-        Vec::from_iter(page.records.iter().filter(|found| !paging.is_empty && found.name != LOGS).map(describe));
+        Vec::from_iter(page.records.iter().filter(|found| !paging.is_empty && !is_system(&found.name)).map(describe));
     Ok(dfs::json(&json!({ "filesystems": found }), paging.next(page.next.map(|next| dfs::token(&next.name)))))
 }

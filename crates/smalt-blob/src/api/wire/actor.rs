@@ -1,13 +1,14 @@
 //! A call as the rules take it: the blob that it names, and who is calling.
 
 use smalt_auth::Principal;
+use smalt_events::Change;
 use smalt_protocol::{Result, Version};
 use smalt_service::Call;
 use smalt_service::faults::Quota;
 
 use crate::namespace::open::Target;
 use crate::record::acl::{self, AclUser};
-use crate::rules::actor::{Actor, Client, Throttle};
+use crate::rules::actor::{Actor, Cause, Client, Throttle};
 use crate::rules::guards::Guards;
 
 pub(crate) fn target(call: &Call) -> Target<'_> {
@@ -22,6 +23,7 @@ pub(crate) fn actor<'a>(call: &'a Call, guards: &'a Guards) -> Actor<'a> {
         version: call.version,
         knows_append_blobs: knows_append_blobs(call),
         throttle: call,
+        cause: call,
     })
 }
 
@@ -52,5 +54,13 @@ pub(crate) fn acl_user(call: &Call) -> AclUser<'_> {
 impl Throttle for Call {
     fn charge(&self, quota: &Quota, subject: &[&str], cost: u64) -> Result<()> {
         self.spend(quota, subject, cost)
+    }
+}
+
+impl Cause for Call {
+    fn describe(&self, change: &mut Change) {
+        change.request_id = self.id.as_bytes().into();
+        change.client_request_id = self.request.echoed_id().map(String::from);
+        change.base_url = self.trusted_base_url();
     }
 }

@@ -58,7 +58,13 @@ pub(crate) fn is_from_sdk(request: &Request) -> bool {
 }
 
 pub(crate) fn envelope(request: &Request, account: Option<&AccountSettings>) -> Envelope {
-    if is_asked(request, account) { Envelope::Json(translate) } else { Envelope::Xml }
+    if request.is_for_website {
+        Envelope::Html
+    } else if is_asked(request, account) {
+        Envelope::Json(translate)
+    } else {
+        Envelope::Xml
+    }
 }
 
 fn translate(code: Code) -> Code {

@@ -13,3 +13,5 @@ pub(crate) const FILESYSTEM: Level = Level("file system");
 pub(crate) const PATH: Level = Level("path");
 /// The account, as the Data Lake API has it.
 pub(crate) const LAKE: Level = Level("lake");
+/// Any path, on the host of the static website.
+pub(crate) const WEBSITE: Level = Level("website");

@@ -4,10 +4,13 @@ use smalt_protocol::{Code, Error, Request, Result};
 use smalt_service::{AccountSettings, Level, Resource};
 
 use super::dfs;
-use super::levels::{ACCOUNT, BLOB, CONTAINER, LAKE, PATH};
-use crate::namespace::names::{CHANGE_FEED, LOGS, ROOT, blob_name, check_container_name, path_name};
+use super::levels::{ACCOUNT, BLOB, CONTAINER, LAKE, PATH, WEBSITE};
+use crate::namespace::names::{CHANGE_FEED, LOGS, ROOT, WEB, blob_name, check_container_name, is_system, path_name};
 
 pub(crate) fn resolve(request: &mut Request, path: &str, account: &AccountSettings) -> Result<Resource> {
+    if request.is_for_website {
+        return Ok(Resource { level: WEBSITE, parent: WEB.into(), item: path.into() });
+    }
     if request.parameter("ses").is_some_and(|scope| !scope.is_empty()) {
         return Err(Error::not_built("An encryption scope (ses)"));
     }
@@ -21,7 +24,7 @@ pub(crate) fn resolve(request: &mut Request, path: &str, account: &AccountSettin
         None if restype.is_none() && !path.is_empty() && !is_lake => (ROOT, path),
         split => split.unwrap_or((path, "")),
     };
-    let is_tree = account.features.hierarchical_namespace && container != LOGS;
+    let is_tree = account.features.hierarchical_namespace && !is_system(container);
     let name = if is_tree || is_lake { path_name(name)? } else { blob_name(name)? };
     let level = match (container, &*name) {
         _ if is_lake => dfs::level(request, container, &name, is_tree)?,
@@ -51,6 +54,11 @@ pub(crate) fn resolve(request: &mut Request, path: &str, account: &AccountSettin
     };
     if container == LOGS && changes {
         return Err(Code::InsufficientAccountPermissions.because("The logs in $logs can only be read and deleted."));
+    }
+    // The feed's container may be deleted once the feed is off.
+    let may_delete = request.method == "DELETE" && name.is_empty() && !account.automation.change_feed;
+    if container == CHANGE_FEED && matches!(request.method.as_str(), "PUT" | "PATCH" | "DELETE") && !may_delete {
+        return Err(Code::InsufficientAccountPermissions.because("The change feed can only be read."));
     }
     Ok(Resource { level, parent: container.to_owned(), item: name })
 }
