@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::{Request, Response, StatusCode};
+use http::{Method, Request, Response, StatusCode};
 use http_body_util::{BodyExt, Limited};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -125,7 +125,10 @@ impl Webhooks {
         event: &Event<'_>,
         attempts: u32,
     ) -> Result<(), Failure> {
-        let head = Request::post("").header("aeg-event-type", "Notification").header("aeg-delivery-count", attempts);
+        let head = Request::builder()
+            .method(Method::POST)
+            .header("aeg-event-type", "Notification")
+            .header("aeg-delivery-count", attempts);
         let head = head.header("aeg-data-version", event.data_version()).header("aeg-metadata-version", "1");
         let (head, body) = match subscription.schema {
             Schema::EventGrid => {
@@ -192,7 +195,10 @@ impl Webhooks {
             "metadataVersion": "1",
             "dataVersion": "2",
         }]);
-        let head = Request::post("").header("aeg-event-type", "SubscriptionValidation").header("aeg-delivery-count", 0);
+        let head = Request::builder()
+            .method(Method::POST)
+            .header("aeg-event-type", "SubscriptionValidation")
+            .header("aeg-delivery-count", 0);
         let answer = self
             .send(subscription, head.header("content-type", "application/json; charset=utf-8"), event.to_string())
             .await?;
@@ -213,7 +219,7 @@ impl Webhooks {
     }
 
     async fn ask_with_options(&self, subscription: &Subscription, url: Option<String>) -> Result<bool, Failure> {
-        let head = Request::options("").header("webhook-request-origin", ORIGIN);
+        let head = Request::builder().method(Method::OPTIONS).header("webhook-request-origin", ORIGIN);
         let head = url.into_iter().fold(head, |head, url| head.header("webhook-request-callback", url));
         let answer = self.send(subscription, head, String::new()).await?;
         match answer.headers().get("webhook-allowed-origin") {

@@ -240,7 +240,7 @@ async fn a_subscription_that_could_never_work_is_refused_with_the_cause() {
         (json!({ "name": "new", "webhook": "http://user:secret@localhost/" }), 400, "password"),
         (json!({ "name": "ALL", "queue": "events" }), 409, "configuration"),
     ] {
-        let refusal = smalt.admin("POST /events/subscriptions").json(asked).await.is(status).says(cause);
+        let refusal = smalt.admin("POST /events/subscriptions?account=test").json(asked).await.is(status).says(cause);
         assert!(!refusal.text().contains(":secret") && !refusal.text().contains("=secret"));
     }
 }
@@ -248,11 +248,12 @@ async fn a_subscription_that_could_never_work_is_refused_with_the_cause() {
 #[tokio::test]
 async fn a_subscription_that_is_added_again_does_not_get_its_forerunners_events() {
     let smalt = TestServer::with("", "containers = ['docs']\nqueues = ['events']").await;
-    let add = || smalt.admin("POST /events/subscriptions").json(json!({ "name": "all", "queue": "events" }));
+    let add =
+        || smalt.admin("POST /events/subscriptions?account=test").json(json!({ "name": "all", "queue": "events" }));
     add().await.is(200);
     put(&smalt, "old", "").await.is(201);
     assert_eq!(
-        smalt.admin("POST /events/subscriptions/remove").json(json!({ "name": "ALL" })).await.json()["waiting"],
+        smalt.admin("POST /events/subscriptions/remove?account=test").json(json!({ "name": "ALL" })).await.json()["waiting"],
         1
     );
     add().await.is(200);

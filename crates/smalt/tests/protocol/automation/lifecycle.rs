@@ -26,7 +26,7 @@ pub(super) fn delete_after(days: u32) -> Value {
 
 async fn start(account: &str, filters: Value, actions: Value) -> TestServer {
     let smalt = TestServer::with("", &format!("{account}\n{TO_QUEUE}")).await;
-    smalt.admin("POST /lifecycle").json(policy(filters, actions)).await.is(200);
+    smalt.admin("POST /lifecycle?account=test").json(policy(filters, actions)).await.is(200);
     smalt.settle().await;
     smalt
 }
@@ -133,10 +133,10 @@ async fn a_blob_from_before_tracking_counts_as_read_when_that_began() {
             .await;
     put(&smalt, "a", "text").await.is(201);
     let rules = policy(json!({}), json!({ "baseBlob": { "delete": { "daysAfterLastAccessTimeGreaterThan": 10 } } }));
-    smalt.admin("POST /lifecycle").json(&rules).await.is(400).says("last access tracking");
+    smalt.admin("POST /lifecycle?account=test").json(&rules).await.is(400).says("last access tracking");
     smalt.clock.advance(100 * DAY);
     let smalt = smalt.restart_with("tracking = false", "tracking = true").await;
-    smalt.admin("POST /lifecycle").json(&rules).await.is(200);
+    smalt.admin("POST /lifecycle?account=test").json(&rules).await.is(200);
     assert_eq!(after(&smalt, 9, "").await, ["a"]);
     assert!(after(&smalt, 1, "").await.is_empty());
 }
@@ -174,7 +174,9 @@ async fn a_policy_reaches_blobs_that_were_there_before_it_and_a_preview_does_not
     }
     let (rules, mut from, mut count) = (policy(json!({}), delete_after(30)), Value::Null, 0);
     let preview = |after, from| {
-        smalt.admin("POST /lifecycle/preview").json(json!({ "policy": rules, "after": after, "from": from }))
+        smalt
+            .admin("POST /lifecycle/preview?account=test")
+            .json(json!({ "policy": rules, "after": after, "from": from }))
     };
     assert_eq!(preview("29d", Value::Null).await.is(200).json(), json!({ "actions": [], "next": null }));
     while count == 0 || !from.is_null() {
@@ -182,7 +184,7 @@ async fn a_policy_reaches_blobs_that_were_there_before_it_and_a_preview_does_not
         (count, from) = (count + page["actions"].as_array().unwrap().len(), page["next"].take());
     }
     assert_eq!((count, after(&smalt, 31, "").await.len()), (1100, 1100));
-    smalt.admin("POST /lifecycle").json(&rules).await.is(200);
+    smalt.admin("POST /lifecycle?account=test").json(&rules).await.is(200);
     assert!(after(&smalt, 0, "").await.is_empty());
 }
 
@@ -232,12 +234,12 @@ async fn a_bad_policy_is_refused_with_the_rule_and_the_field() {
         ),
     ] {
         smalt
-            .admin("POST /lifecycle")
+            .admin("POST /lifecycle?account=test")
             .json(policy(filters, actions))
             .await
             .is(400)
             .says("the rule \\\"age\\\"")
             .says(cause);
     }
-    smalt.admin("POST /lifecycle").json(json!({ "rules": [] })).await.is(400).says("1 to 100");
+    smalt.admin("POST /lifecycle?account=test").json(json!({ "rules": [] })).await.is(400).says("1 to 100");
 }

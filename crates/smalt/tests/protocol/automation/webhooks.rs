@@ -69,7 +69,7 @@ impl Receiver {
         let smalt = TestServer::with("", &TO_QUEUE.replace("'docs'", "'docs', 'dead'")).await;
         let mut asked = json!({ "name": "hook", "webhook": self.url });
         asked.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
-        smalt.admin("POST /events/subscriptions").json(asked).await.is(200).says("active");
+        smalt.admin("POST /events/subscriptions?account=test").json(asked).await.is(200).says("active");
         self.take();
         smalt
     }
@@ -135,7 +135,9 @@ async fn a_declared_webhook_gets_a_handshake_and_then_events_in_its_schema() {
 #[tokio::test]
 async fn a_webhook_that_does_not_agree_gets_no_event_until_its_url_is_visited() {
     let (receiver, smalt) = (Receiver::start().await, TestServer::with("", "containers = ['docs']").await);
-    let add = || smalt.admin("POST /events/subscriptions").json(json!({ "name": "hook", "webhook": receiver.url }));
+    let add = || {
+        smalt.admin("POST /events/subscriptions?account=test").json(json!({ "name": "hook", "webhook": receiver.url }))
+    };
     *receiver.script.lock().unwrap() = Script { status: 202, ..Script::default() };
     add().await.is(400).says("202");
     receiver.answer_with(200);
