@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler
 from azure.core.messaging import CloudEvent
 from azure.eventgrid import EventGridEvent, SystemEventNames
 from azure.storage.blob import BlobClient, BlobServiceClient
-from azure.storage.queue import QueueClient
+from azure.storage.queue import BinaryBase64DecodePolicy, QueueClient
 
 
 def make_thumbnail(url: str) -> None:
@@ -19,7 +19,9 @@ def make_thumbnail(url: str) -> None:
 
 
 def work_through_queue() -> None:
-    queue = QueueClient.from_connection_string(os.environ["AZURE_STORAGE_CONNECTION_STRING"], "new-photos")
+    queue = QueueClient.from_connection_string(
+        os.environ["AZURE_STORAGE_CONNECTION_STRING"], "new-photos", message_decode_policy=BinaryBase64DecodePolicy()
+    )
     for message in queue.receive_messages():
         make_thumbnail(EventGridEvent.from_json(message).data["url"])
         queue.delete_message(message)

@@ -4,6 +4,7 @@
 mod files;
 mod keyless;
 mod lake;
+mod queries;
 mod requests;
 mod stored;
 mod world;
@@ -16,7 +17,7 @@ pub struct Target {
     pub run: fn(&[u8]) -> bool,
 }
 
-pub static TARGETS: [Target; 16] = [
+pub static TARGETS: [Target; 19] = [
     requests::FILTER,
     requests::ADDRESS,
     requests::ENTITY,
@@ -30,6 +31,9 @@ pub static TARGETS: [Target; 16] = [
     lake::LAKE,
     files::FILES,
     files::PERMISSION,
+    queries::SQL,
+    queries::TEXT_RECORDS,
+    queries::PARQUET_RECORDS,
     stored::RECORDS,
     stored::REPLICATION,
     stored::BACKUP,

@@ -127,4 +127,4 @@ def test_commands_trust_the_certificate_that_their_server_was_given(tmp_path, mo
     (tmp_path / "own.pem").write_bytes(certify(name, key, name, key, x509.BasicConstraints(True, 0)))
     monkeypatch.chdir(tmp_path)
     with Smalt(where, "--cert=own.pem", "--key=own.key"):
-        assert "IDENTITY_ENDPOINT='https://" in run("env", where).stdout
+        assert "IDENTITY_ENDPOINT='https://" in run("env").stdout

@@ -127,7 +127,19 @@ def test_every_route_answers_as_the_openapi_description_says(smalt):
     bodies |= {
         f"/{path}": {"name": "some"} for path in ("accounts", "accounts/remove", "checkpoints", "checkpoints/delete")
     }
+    smalt.queues().create_queue("events")
     bodies["/checkpoints/restore"] = {"name": "kept"}
+    delete = {"baseBlob": {"delete": {"daysAfterModificationGreaterThan": 30}}}
+    rule = {
+        "name": "old",
+        "type": "Lifecycle",
+        "definition": {"filters": {"blobTypes": ["blockBlob"]}, "actions": delete},
+    }
+    bodies |= {"/lifecycle": {"rules": [rule]}, "/lifecycle/preview": {"policy": {"rules": [rule]}}}
+    bodies |= {
+        "/events/subscriptions": {"name": "all", "queue": "events"},
+        "/events/subscriptions/remove": {"name": "all"},
+    }
     smalt.control("checkpoint", "save", "kept")
 
     def check(instance, content):
@@ -141,6 +153,7 @@ def test_every_route_answers_as_the_openapi_description_says(smalt):
             if "requestBody" in operation:
                 check(body, operation["requestBody"]["content"])
             rule = json.load(admin(smalt, "POST", "/faults", {"delay": "1ms"}))["id"]
+            admin(smalt, "POST", "/events/subscriptions", bodies["/events/subscriptions"])
             reply = admin(smalt, method.upper(), path.replace("{id}", str(rule)), body)
             assert reply.status == (409 if path == "/geo/rejoin" else 200), (method, path, reply.read())
             described = description["components"]["responses"]["Refusal"]

@@ -72,7 +72,7 @@ def survives_kills(servers, recover=lambda: None):
 def test_every_change_has_its_event_and_its_record_through_kills(tmp_path):
     with Smalt("--location", tmp_path / "data", *configured(tmp_path)) as server:
         survives_kills([server])
-        verify("--location", tmp_path / "data")
+        verify("--location", tmp_path / "data", ADMIN_TOKEN)
 
 
 def test_likewise_over_three_servers_of_which_one_is_lost(tmp_path, engines):

@@ -31,7 +31,7 @@ def test_folders_are_private_and_ignored_by_git_even_those_of_earlier_runs(tmp_p
     private = {name: 0o711 if name == "tls.smalt" else 0o700 for name in modes(location)}
     assert len(private) == 10 and modes(location) == private and not untracked(tmp_path)
     readable = {file.name for file in location.glob("tls.smalt/[a-z]*") if file.stat().st_mode & stat.S_IROTH}
-    assert readable == {"authority.pem"}
+    assert readable == {"authority.pem", "trust.pem"}
 
     for folder in location.iterdir():
         folder.chmod(0o755)

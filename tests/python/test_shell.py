@@ -45,7 +45,7 @@ def test_env_waits_for_a_server_that_is_starting():
         assert waiting.communicate()[0].strip() == smalt.connection_string()
         assert all("//127.0.0.2:" in url for url in [*smalt.origins.values(), smalt.admin_url])
         subprocess.run(["sh", "-c", 'eval "$("$0" env)"; test -f "$NODE_EXTRA_CA_CERTS"', BINARY], check=True)
-        assert "it''s $data" in run("env", "--shell=powershell").stdout
+        assert f"= '{smalt.connection_string()}'" in run("env", "--shell=powershell").stdout
 
 
 @pytest.mark.parametrize("flags", [[], ["--tls"]])

@@ -1,5 +1,6 @@
 //! Smalt's benchmarks, for Linux. Each starts servers on fresh folders, checks every answer, and prints Markdown.
 
+mod blob_features;
 mod blobs;
 mod compare;
 mod connection;
@@ -63,6 +64,10 @@ enum Benchmark {
     Fixtures,
     /// From a write to its event, and what a subscription costs
     Events,
+    /// A large blob, with a customer's key and without
+    Keys,
+    /// A filter over a large CSV
+    Query,
 }
 
 fn main() -> Result<()> {
@@ -73,5 +78,7 @@ fn main() -> Result<()> {
         Benchmark::Replication => replication::run(&smalt),
         Benchmark::Fixtures => fixtures::run(&smalt),
         Benchmark::Events => events::run(&smalt),
+        Benchmark::Keys => blob_features::keys(&smalt),
+        Benchmark::Query => blob_features::query(&smalt),
     }
 }

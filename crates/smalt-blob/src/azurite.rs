@@ -188,10 +188,14 @@ fn byte_array(value: &serde_json::Value) -> Option<Vec<u8>> {
 fn container(item: &Item, container: &mut Parent) -> Result<()> {
     names::check_container_name(&item.name)?;
     container.modified = item.properties.last_modified.0;
-    container.extra =
-        ContainerProperties { lease: item.infinite_lease(), imported: Some(item.validators()), is_tree: false }
-            .encode_to_vec()
-            .into();
+    container.extra = ContainerProperties {
+        lease: item.infinite_lease(),
+        imported: Some(item.validators()),
+        is_tree: false,
+        ..ContainerProperties::default()
+    }
+    .encode_to_vec()
+    .into();
     container.set_public(match item.properties.public_access.as_deref() {
         Some("blob") => PublicAccess::Items,
         Some("container") => PublicAccess::Listing,

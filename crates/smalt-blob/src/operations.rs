@@ -8,7 +8,7 @@ use smalt_service::{Level, Operation, ParentKind, Route, Service, ServiceSpec, c
 use smalt_store::JobKind;
 
 use crate::api::blob::{
-    account, append, batch, blocks, containers, copy, delete, find_by_tags, list, pages, properties, put, read,
+    account, append, batch, blocks, containers, copy, delete, find_by_tags, list, pages, properties, put, query, read,
 };
 use crate::api::lake::{self, access_control, files, filesystems, paths, rename};
 use crate::api::website;
@@ -40,14 +40,7 @@ pub static SERVICE: Service = Service {
     sas_scope: sas::scope,
     has_acls: namespace::names::is_hierarchical,
     inspector: verify::INSPECTOR,
-    refused_headers: &[
-        ("x-ms-encryption-key", "A customer-provided key"),
-        ("x-ms-encryption-key-sha256", "A customer-provided key"),
-        ("x-ms-source-encryption-key", "A customer-provided key"),
-        ("x-ms-encryption-scope", "An encryption scope"),
-        ("x-ms-default-encryption-scope", "An encryption scope"),
-        ("x-ms-previous-snapshot-url", "A difference between managed disks"),
-    ],
+    refused_headers: &[("x-ms-previous-snapshot-url", "A difference between managed disks")],
     jobs: &[
         (JobKind::Expire, |account, budget| Box::pin(jobs::expiry::run(account, budget))),
         (JobKind::ExpireLogs, |account, budget| Box::pin(jobs::logs::run(account, budget))),
@@ -148,7 +141,7 @@ const OPERATIONS: &[Operation] = &[
     Operation::reads("List Blobs", container(GET, "list"), Action::ListBlobs, handler!(list::blobs)),
     Operation::reads("Find Blobs by Tags in Container", container(GET, "blobs"), Action::FindBlobsInContainer, handler!(find_by_tags::search)).since(Version::TAG_SEARCH_IN_CONTAINER),
     Operation::writes("Blob Batch in Container", container(POST, "batch"), Action::SubmitBlobBatch, handler!(batch::run)).timeout(BATCH).spreading_delay().since(Version::CONTAINER_BATCH),
-    Operation::not_built("Rename Container", container(PUT, "rename")),
+    Operation::writes("Rename Container", container(PUT, "rename"), Action::CreateContainer, handler!(containers::rename)).since(Version::CONTAINER_RENAME),
     Operation::not_enabled("Create Session", container(POST, "session")),
 
     Operation::reads("Get Blob", blob(GET, ""), Action::ReadBlob, handler!(read::content)).timeout(DOWNLOAD),
@@ -185,8 +178,8 @@ const OPERATIONS: &[Operation] = &[
     Operation::writes("Put Page", blob(PUT, "page"), Action::WriteBlob, handler!(pages::put)).timeout(UPLOAD).logged_as(page_name),
     Operation::reads("Get Page Ranges", blob(GET, "pagelist"), Action::ReadBlob, handler!(pages::ranges)).timeout(DOWNLOAD).logged_as(|_| "GetPageRegions".into()),
 
-    Operation::not_built("Incremental Copy Blob", blob(PUT, "incrementalcopy")),
-    Operation::not_built("Query Blob Contents", blob(POST, "query")),
+    Operation::writes("Incremental Copy Blob", blob(PUT, "incrementalcopy"), Action::CreateBlob, handler!(copy::incremental)).timeout(UPLOAD).since(Version::INCREMENTAL_COPY),
+    Operation::reads("Query Blob Contents", blob(POST, "query"), Action::ReadBlob, handler!(query::contents)).timeout(DOWNLOAD).since(Version::QUERY),
     Operation::writes("Set Blob Expiry", blob(PUT, "expiry"), Action::WriteBlob, handler!(properties::set_expiry)).since(Version::BLOB_EXPIRY),
 
     Operation::reads("List Filesystems", Route::new(GET, LAKE, "", ""), Action::ListContainers, handler!(filesystems::list)),

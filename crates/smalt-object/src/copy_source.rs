@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytes::Bytes;
 use smalt_protocol::{Error, Request, Result};
 use smalt_service::Call;
-use smalt_store::{Loose, Pin, Reader, Slice, Store, Transaction, Upload};
+use smalt_store::{ContentKey, Loose, Pin, Reader, Slice, Store, Transaction, Upload};
 
 use crate::checksum::Hasher;
 use crate::remote::RemoteSource;
@@ -24,23 +24,31 @@ enum Origin {
     Remote(RemoteSource),
 }
 
-/// A range of an object in another account or on the secondary, where a copy writes nothing.
+/// A range of an object whose content cannot be shared: it is in another account, on the secondary, or under another key.
 struct Other {
     store: Store,
     pin: Pin,
     slices: Vec<Slice>,
     range: Range<u64>,
+    key: Option<ContentKey>,
 }
 
 impl<'a> CopySource<'a> {
-    /// Content of the caller's own account, which the destination can share.
+    /// Content of the caller's own account, which the destination can share. Neither may be encrypted.
     pub fn in_own_account(call: &'a Call, content: Loose) -> Self {
         Self { call, origin: Origin::Own(content) }
     }
 
-    /// A range of content in another store of this server. `pin` must date from before `slices` were read.
-    pub fn in_other_store(call: &'a Call, store: Store, pin: Pin, slices: Vec<Slice>, range: Range<u64>) -> Self {
-        Self { call, origin: Origin::Other(Other { store, pin, slices, range }) }
+    /// A range of content on this server that is to be read, with its key. `pin` must date from before `slices` were read.
+    pub fn in_other_store(
+        call: &'a Call,
+        store: Store,
+        pin: Pin,
+        slices: Vec<Slice>,
+        range: Range<u64>,
+        key: Option<ContentKey>,
+    ) -> Self {
+        Self { call, origin: Origin::Other(Other { store, pin, slices, range, key }) }
     }
 
     /// Asks another service or host for a range of the source, or all of it. Also returns the headers of its reply.
@@ -58,18 +66,24 @@ impl<'a> CopySource<'a> {
     }
 
     /// Makes the bytes available to the caller's account. Within one account they are read only to be hashed.
-    pub async fn take_bytes(self, mut hasher: Hasher) -> Result<Uploaded> {
+    pub async fn take_bytes(self, mut hasher: Hasher, key: Option<&ContentKey>) -> Result<Uploaded> {
         let call = self.call;
         call.reserve_transfer(self.length())?;
-        let mut upload = call.store().upload();
+        let mut upload = call.store().upload_under(key);
         let shared = match self.origin {
             Origin::Own(content) if hasher.is_idle() => Some(content),
             Origin::Own(content) => {
                 drain(call, content.reader(call.store(), 0..content.length()), &mut hasher, None).await?;
                 Some(content)
             }
-            Origin::Other(Other { store, pin, slices, range }) => {
-                drain(call, store.reader_of_slices(pin, slices, range), &mut hasher, Some(&mut upload)).await?;
+            Origin::Other(Other { store, pin, slices, range, key: own_key }) => {
+                drain(
+                    call,
+                    store.reader_of_slices(pin, slices, range).under(own_key.as_ref()),
+                    &mut hasher,
+                    Some(&mut upload),
+                )
+                .await?;
                 None
             }
             Origin::Remote(mut remote) => {
@@ -88,25 +102,32 @@ impl<'a> CopySource<'a> {
     ///
     /// `is_list` says that the source's content is a list of slices. `needs_list` asks for a list even from another
     /// host, for a destination that is later written in place.
-    pub async fn take_with_layout(mut self, hasher: Hasher, is_list: bool, needs_list: bool) -> Result<Uploaded> {
+    pub async fn take_with_layout(
+        mut self,
+        hasher: Hasher,
+        key: Option<&ContentKey>,
+        is_list: bool,
+        needs_list: bool,
+    ) -> Result<Uploaded> {
         let (call, length) = (self.call, self.length());
+        let mut cleared = Vec::new();
         let (mut uploaded, slices) = match &mut self.origin {
             Origin::Other(other) if is_list => {
                 // Only what was written is read, with no gaps.
-                other.slices.retain(|slice| !slice.is_zeros());
+                cleared.extend(other.slices.extract_if(.., |slice| slice.is_zeros()));
                 let slices = other.slices.clone();
                 other.range = 0..0;
                 for slice in &mut other.slices {
                     slice.start = other.range.end;
                     other.range.end += slice.length;
                 }
-                (self.take_bytes(hasher).await?, slices)
+                (self.take_bytes(hasher, key).await?, slices)
             }
             Origin::Remote(_) if needs_list => {
                 let whole = (length > 0).then(|| Slice { length, ..Slice::default() });
-                (self.take_bytes(hasher).await?, whole.into_iter().collect())
+                (self.take_bytes(hasher, key).await?, whole.into_iter().collect())
             }
-            _ => return self.take_bytes(hasher).await,
+            _ => return self.take_bytes(hasher, key).await,
         };
         // The slices' bytes now lie end to end in one piece of content.
         let lay_out = async |tx: Transaction| {
@@ -115,6 +136,7 @@ impl<'a> CopySource<'a> {
                 tx.share_slice(&list.content, Slice { hold, offset, ..slice.clone() });
                 offset += slice.length;
             }
+            cleared.iter().for_each(|slice| tx.put_slice(&list.content, slice));
             tx.release(hold);
             Ok::<_, Error>(tx.loosen(list))
         };

@@ -12,7 +12,7 @@ const HEADER: &str = "x-ms-copy-source";
 const URL_LENGTH: usize = 8 << 10;
 
 /// The headers that speak of the source, each with its name in the request for the source.
-const PASSED_ON: [(&str, &str); 9] = [
+const PASSED_ON: [(&str, &str); 12] = [
     ("x-ms-source-if-match", "if-match"),
     ("x-ms-source-if-none-match", "if-none-match"),
     ("x-ms-source-if-modified-since", "if-modified-since"),
@@ -22,6 +22,9 @@ const PASSED_ON: [(&str, &str); 9] = [
     ("x-ms-copy-source-authorization", "authorization"),
     ("x-ms-source-allow-trailing-dot", "x-ms-allow-trailing-dot"),
     ("x-ms-file-request-intent", "x-ms-file-request-intent"),
+    ("x-ms-source-encryption-key", "x-ms-encryption-key"),
+    ("x-ms-source-encryption-key-sha256", "x-ms-encryption-key-sha256"),
+    ("x-ms-source-encryption-algorithm", "x-ms-encryption-algorithm"),
 ];
 
 /// Reports a failure to read the source as Azure does: with the source's status and message, and its code beside.

@@ -62,6 +62,9 @@ impl RemoteSource {
             let read = Self::get_from_sibling(call, port, Request::new(Method::GET, uri, headers, peer));
             return Box::pin(read).await.map_err(|error| refused(call, error));
         }
+        if headers.contains_key("x-ms-encryption-key") && uri.scheme_str() != Some("https") {
+            return Err(failed(call, &"a source's key is sent to another host only over HTTPS"));
+        }
         let client =
             Client::trusting(if uri.scheme_str() == Some("https") { system_authorities() } else { Vec::new() });
         let mut get = http::Request::new(Bytes::new());

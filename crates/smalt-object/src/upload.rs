@@ -5,6 +5,7 @@ use std::ops::Range;
 use bytes::Bytes;
 use smalt_protocol::{Code, Error, Result};
 use smalt_service::Call;
+use smalt_store::ContentKey;
 
 use crate::checksum::{Checksums, Hasher};
 use crate::copy_source::CopySource;
@@ -26,7 +27,7 @@ pub fn require_no_body(call: &Call) -> Result<()> {
 }
 
 /// Stores a request's body of at most `limit` bytes.
-pub async fn body(call: &Call, limit: u64, mut hasher: Hasher) -> Result<Uploaded> {
+pub async fn body(call: &Call, limit: u64, mut hasher: Hasher, key: Option<&ContentKey>) -> Result<Uploaded> {
     let length = data_length(call)?;
     if length > limit {
         return Err(Error::too_large(limit));
@@ -37,7 +38,7 @@ pub async fn body(call: &Call, limit: u64, mut hasher: Hasher) -> Result<Uploade
         if was_structured { Some(Decoder::new(call.request.required_header("content-length")?)) } else { None };
     let wrong_length = || Code::InvalidHeaderValue.for_header(structured::DATA_LENGTH, &length.to_string());
 
-    let (mut upload, mut left) = (call.store().upload(), length);
+    let (mut upload, mut left) = (call.store().upload_under(key), length);
     while let Some(mut chunk) = call.next_chunk().await? {
         let mut next_data = || match &mut decoder {
             Some(decoder) => decoder.next(&mut chunk),
@@ -62,6 +63,7 @@ pub async fn body(call: &Call, limit: u64, mut hasher: Hasher) -> Result<Uploade
 pub async fn part<'a, F>(
     call: &'a Call,
     limit: u64,
+    key: Option<&ContentKey>,
     open_source: impl FnOnce(&'a Call, Option<Range<u64>>) -> F,
 ) -> Result<Uploaded>
 where
@@ -72,7 +74,7 @@ where
         if data_length(call)? == 0 {
             return Err(Code::InvalidHeaderValue.for_header("Content-Length", "0"));
         }
-        return body(call, limit, Hasher::for_part(call, Checksums::of_body(request)?)).await;
+        return body(call, limit, Hasher::for_part(call, Checksums::of_body(request)?), key).await;
     }
     require_no_body(call)?;
     let hasher = Hasher::for_part(call, Checksums::of_source(request)?);
@@ -80,6 +82,6 @@ where
     match source.length() {
         0 => Err(Code::InvalidInput.because("The copy source is empty.")),
         length if length > limit => Err(Error::too_large(limit)),
-        _ => source.take_bytes(hasher).await,
+        _ => source.take_bytes(hasher, key).await,
     }
 }

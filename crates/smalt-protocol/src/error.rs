@@ -116,8 +116,14 @@ impl Error {
         Code::ServerBusy.because("A failover is under way.")
     }
 
+    /// `why` may quote a string to sign. It is logged, so a customer's key in it is left out.
     pub fn unauthenticated(why: impl Display) -> Self {
-        Self::from(Code::AuthenticationFailed).detail("AuthenticationErrorDetail", why)
+        let why = why.to_string();
+        let lines = why.split('\n').map(|line| match line.to_ascii_lowercase().find("-encryption-key:") {
+            Some(at) => format!("{}-encryption-key:(hidden)", &line[..at]),
+            None => line.into(),
+        });
+        Self::from(Code::AuthenticationFailed).detail("AuthenticationErrorDetail", Vec::from_iter(lines).join("\n"))
     }
 
     pub fn code(&self) -> Code {
@@ -140,7 +146,11 @@ impl Error {
 
     /// The message with its explanations and details.
     pub fn reason(&self) -> String {
-        self.0.details.iter().fold(self.message(), |reason, (name, value)| format!("{reason} {name}: {value}"))
+        // The caller gets a bad header back, but one that may hold its key is not for the log.
+        let names_key = |(name, value): &(&str, String)| *name == "HeaderName" && value.contains("-encryption-");
+        let is_secret = self.0.details.iter().any(names_key);
+        let details = self.0.details.iter().filter(|(name, _)| !(is_secret && *name == "HeaderValue"));
+        details.fold(self.message(), |reason, (name, value)| format!("{reason} {name}: {value}"))
     }
 
     #[must_use]

@@ -45,6 +45,7 @@ impl Version {
     pub const SERVER_ENCRYPTION: Self = Self(*b"2015-12-11");
     pub const COMBINED_CONDITIONS: Self = Self(*b"2016-05-31");
     pub const EMPTY_HEADERS_SIGNED: Self = Self(*b"2016-05-31");
+    pub const INCREMENTAL_COPY: Self = Self(*b"2016-05-31");
     pub const LARGE_BLOCKS: Self = Self(*b"2016-05-31");
     pub const MD5_WITH_RANGES: Self = Self(*b"2016-05-31");
     pub const PUBLIC_ACCESS_SHOWN: Self = Self(*b"2016-05-31");
@@ -67,6 +68,7 @@ impl Version {
     pub const SNAPSHOTS_IN_SAS: Self = Self(*b"2018-11-09");
     pub const USER_DELEGATION: Self = Self(*b"2018-11-09");
     pub const CRC64: Self = Self(*b"2019-02-02");
+    pub const CUSTOMER_KEYS: Self = Self(*b"2019-02-02");
     pub const FILE_LEASES: Self = Self(*b"2019-02-02");
     pub const SMB_PROPERTIES: Self = Self(*b"2019-02-02");
     pub const CONTAINER_ENCRYPTION_SCOPES: Self = Self(*b"2019-07-07");
@@ -78,6 +80,7 @@ impl Version {
     pub const CONTAINER_SOFT_DELETE: Self = Self(*b"2019-12-12");
     pub const HUGE_BLOCKS: Self = Self(*b"2019-12-12");
     pub const OBJECT_REPLICATION: Self = Self(*b"2019-12-12");
+    pub const QUERY: Self = Self(*b"2019-12-12");
     pub const REHYDRATE_PRIORITY_SHOWN: Self = Self(*b"2019-12-12");
     pub const SEALED_BLOBS: Self = Self(*b"2019-12-12");
     pub const SHARE_SOFT_DELETE: Self = Self(*b"2019-12-12");
@@ -91,12 +94,15 @@ impl Version {
     pub const SHARE_LEASES: Self = Self(*b"2020-02-10");
     pub const SHARE_PROTOCOLS: Self = Self(*b"2020-02-10");
     pub const CONTAINER_BATCH: Self = Self(*b"2020-04-08");
+    pub const CONTAINER_RENAME: Self = Self(*b"2020-04-08");
     pub const LEGAL_HOLDS: Self = Self(*b"2020-04-08");
     pub const PUT_BLOB_FROM_URL: Self = Self(*b"2020-04-08");
     pub const TAGS_IN_SEARCH_RESULTS: Self = Self(*b"2020-04-08");
     pub const BLOB_IMMUTABILITY: Self = Self(*b"2020-06-12");
+
     pub const REHYDRATE_PRIORITY_CHANGE: Self = Self(*b"2020-06-12");
     pub const FILE_IDS_LISTED: Self = Self(*b"2020-10-02");
+    pub const QUERIED_FILES_ENCRYPTED: Self = Self(*b"2020-10-02");
     pub const RESOURCE_TYPE: Self = Self(*b"2020-10-02");
     pub const ENCRYPTION_SCOPE_IN_SAS: Self = Self(*b"2020-12-06");
     pub const TABLE_BEARER_CHALLENGE: Self = Self(*b"2020-12-06");

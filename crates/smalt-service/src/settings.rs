@@ -1,5 +1,6 @@
 //! What is known of an account apart from its data.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use base64::prelude::*;
@@ -8,9 +9,9 @@ use smalt_auth::rbac::Scope;
 use smalt_auth::{AccountKeys, SigningKey, Tenant};
 use smalt_store::Time;
 
-use crate::Strict;
 use crate::analytics::LogBuffer;
 use crate::automation::{Automation, RecentEvents};
+use crate::{EncryptionScope, Strict};
 
 /// A storage account, as configured.
 #[derive(Default)]
@@ -123,6 +124,7 @@ pub struct Features {
     pub forbids_shared_key: bool,
     pub forbids_public_access: bool,
     pub resource_group: String,
+    pub encryption_scopes: BTreeMap<String, EncryptionScope>,
     /// The hosts, each with or without a port, that copies may fetch from.
     pub copy_hosts: Vec<String>,
     /// Whether a URL's host never names this account.
@@ -194,6 +196,9 @@ pub struct Choices {
     /// The text of a [`crate::automation::lifecycle::Policy`].
     #[prost(string, optional, tag = "14")]
     pub lifecycle: Option<String>,
+    /// By name, in lower case.
+    #[prost(btree_map = "string, message", tag = "15")]
+    pub encryption_scopes: BTreeMap<String, EncryptionScope>,
 }
 
 impl Choices {
@@ -202,6 +207,10 @@ impl Choices {
     pub fn or(&self, others: &Self) -> Self {
         let mut merged = others.clone();
         merged.merge(&self.encode_to_vec()[..]).expect("it was just encoded");
+        // The configuration says that a scope exists, and leaves its state to the management API.
+        for (name, scope) in merged.encryption_scopes.iter_mut().filter(|(_, scope)| scope.modified == 0) {
+            *scope = others.encryption_scopes.get(name).unwrap_or(scope).clone();
+        }
         merged
     }
 
@@ -255,6 +264,7 @@ impl Choices {
             forbids_shared_key: self.shared_key_access == Some(false),
             forbids_public_access: self.public_access == Some(false),
             resource_group: self.resource_group.as_deref().unwrap_or(DEFAULT_GROUP).into(),
+            encryption_scopes: self.encryption_scopes.clone(),
             ..Features::default()
         }
     }

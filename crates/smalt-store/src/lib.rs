@@ -38,7 +38,7 @@ mod view;
 mod watched;
 
 pub use account_id::AccountId;
-pub use content::{Audit, Content, Fault, Hold, Loose, Pin, Reader, Slice, Upload};
+pub use content::{Audit, Content, ContentKey, Fault, Hold, Loose, Pin, Reader, Slice, Upload};
 pub use database::{Database, Snapshot};
 pub use error::{Error, OpenError, Result};
 pub use extents::{ExtentId, ExtentStore, ExtentWriter};

@@ -9,6 +9,7 @@ mod assignments;
 mod cloud;
 mod definitions;
 mod document;
+mod encryption_scopes;
 mod event_subscriptions;
 mod groups;
 mod keys;
@@ -95,6 +96,9 @@ async fn dispatch(asked: &Asked<'_>) -> Result<Response> {
         ("GET", Kind::ManagementPolicy) => lifecycle::get(asked),
         ("PUT", Kind::ManagementPolicy) => lifecycle::put(asked).await,
         ("DELETE", Kind::ManagementPolicy) => lifecycle::delete(asked).await,
+        ("GET", Kind::EncryptionScopes) => encryption_scopes::list(asked),
+        ("GET", Kind::EncryptionScope) => encryption_scopes::get(asked),
+        ("PUT" | "PATCH", Kind::EncryptionScope) => encryption_scopes::put(asked).await,
         ("GET", Kind::Topics) => topics::list(asked).await,
         ("GET", Kind::Topic) => topics::get(asked).await,
         ("PUT" | "PATCH", Kind::Topic) => topics::put(asked).await,

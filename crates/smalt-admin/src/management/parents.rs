@@ -18,7 +18,11 @@ use super::target::parents_of;
 use crate::local_client;
 
 const PAGE: i64 = 5000;
-const ACCOUNT_KEY_SCOPE: &str = "$account-encryption-key";
+/// What a container is given when it is made, and keeps. Each is with its header.
+const SCOPE_SETTINGS: [(&str, &str); 2] = [
+    ("defaultEncryptionScope", "x-ms-default-encryption-scope"),
+    ("denyEncryptionScopeOverride", "x-ms-deny-encryption-scope-override"),
+];
 
 /// The settings of a share, each with its header.
 const SHARE_SETTINGS: [(&str, &str); 6] = [
@@ -66,6 +70,7 @@ struct Change {
     /// The header for a container's level, if that is not `None`.
     public_access: Option<Headers>,
     share_settings: Headers,
+    scope_settings: Headers,
     policies: Option<Vec<Identifier>>,
 }
 
@@ -74,6 +79,17 @@ struct Parent<'a> {
     plane: &'a Plane,
     service: &'a str,
     name: &'a str,
+}
+
+fn take_headers(properties: &mut Fields, settings: &[(&str, &str)]) -> Result<Headers> {
+    let mut headers = Headers::new();
+    for (field, header) in settings {
+        let text = properties
+            .take::<Value>(field)?
+            .map(|value| value.as_str().map_or_else(|| value.to_string(), String::from));
+        headers.extend(text.filter(|text| !text.is_empty()).map(|text| ((*header).into(), text)));
+    }
+    Ok(headers)
 }
 
 impl Change {
@@ -89,20 +105,12 @@ impl Change {
             let header =
                 |level: String| Vec::from_iter((level != "none").then(|| ("x-ms-blob-public-access".into(), level)));
             change.public_access = level.map(header);
-            if properties
-                .take::<String>("defaultEncryptionScope")?
-                .is_some_and(|scope| !["", ACCOUNT_KEY_SCOPE].contains(&&*scope))
-            {
-                return Err(Error::not_built("An encryption scope"));
-            }
+            change.scope_settings = take_headers(&mut properties, &SCOPE_SETTINGS)?;
         } else if service != "queue" {
             change.policies = properties.take("signedIdentifiers")?;
         }
-        for (field, header) in SHARE_SETTINGS.into_iter().filter(|_| service == "file") {
-            let text = properties
-                .take::<Value>(field)?
-                .map(|value| value.as_str().map_or_else(|| value.to_string(), String::from));
-            change.share_settings.extend(text.map(|text| (header.into(), text)));
+        if service == "file" {
+            change.share_settings = take_headers(&mut properties, &SHARE_SETTINGS)?;
         }
         properties.finish(READ_ONLY).map(|()| change)
     }
@@ -140,8 +148,8 @@ impl Parent<'_> {
         let mut properties = match service {
             "blob" => json!({
                 "publicAccess": capitalized("x-ms-blob-public-access").unwrap_or("None".into()),
-                "defaultEncryptionScope": ACCOUNT_KEY_SCOPE,
-                "denyEncryptionScopeOverride": false,
+                "defaultEncryptionScope": found.header(SCOPE_SETTINGS[0].1),
+                "denyEncryptionScopeOverride": found.header(SCOPE_SETTINGS[1].1) == Some("true"),
                 "hasImmutabilityPolicy": false,
                 "hasLegalHold": false,
                 "immutableStorageWithVersioning": { "enabled": false },
@@ -185,7 +193,12 @@ impl Parent<'_> {
                 .await
                 .map(drop);
         }
-        let headers = [change.metadata.as_ref(), change.public_access.as_ref(), Some(&change.share_settings)];
+        let headers = [
+            change.metadata.as_ref(),
+            change.public_access.as_ref(),
+            Some(&change.share_settings),
+            Some(&change.scope_settings),
+        ];
         self.put("", headers.into_iter().flatten().flatten().cloned().collect(), "").await
     }
 
@@ -194,6 +207,17 @@ impl Parent<'_> {
             change.share_settings.iter().cloned().partition(|(header, _)| header == "x-ms-enabled-protocols");
         if protocol.iter().any(|(_, asked)| before["properties"]["enabledProtocols"] != asked.to_ascii_uppercase()) {
             return Err(invalid("A share's protocol cannot be changed."));
+        }
+
+        if change.scope_settings.first().is_some_and(|(header, _)| header == SCOPE_SETTINGS[0].1) {
+            let found = self.plane.get(&self.own_target()).await?;
+            let differs = |(header, asked): &(String, String)| {
+                !found.header(header).is_some_and(|own| own.eq_ignore_ascii_case(asked))
+            };
+            let is_of_account = found.header(SCOPE_SETTINGS[0].1) == Some(smalt_service::EncryptionScope::OF_ACCOUNT);
+            if change.scope_settings.iter().take(if is_of_account { 1 } else { 2 }).any(differs) {
+                return Err(invalid("A container's encryption scope cannot be changed."));
+            }
         }
         if let Some(level) = &change.public_access {
             // The same call sets the policies, so it is given those that are there.

@@ -34,6 +34,8 @@ pub(super) enum Kind {
     Parents,
     Parent,
     ManagementPolicy,
+    EncryptionScopes,
+    EncryptionScope,
     Topics,
     Topic,
     EventSubscriptions,
@@ -83,7 +85,7 @@ impl Target {
         let unknown = || {
             Code::InvalidResourceType.because(format_args!(
                 "It has nothing at {path:.300}. Its types are resource groups; storage accounts with their keys, service \
-                 settings, containers, shares, queues, tables and management policy; system topics and event subscriptions; \
+                 settings, containers, shares, queues, tables, encryption scopes and management policy; system topics and event subscriptions; \
                  and role assignments and definitions."
             ))
         };
@@ -168,6 +170,8 @@ fn kind_of(words: &[&str], parents: Option<&str>) -> Option<Kind> {
                 (["regeneratekey"], _) => Kind::RegenerateKey,
                 (["revokeuserdelegationkeys"], _) => Kind::RevokeDelegationKeys,
                 (["managementpolicies", "default"], _) => Kind::ManagementPolicy,
+                (["encryptionscopes"], _) => Kind::EncryptionScopes,
+                (["encryptionscopes", _], _) => Kind::EncryptionScope,
                 (["providers", "microsoft.eventgrid", below @ ..], _) => of_events(below)?,
                 ([_], Some(_)) => Kind::Services,
                 ([_, "default"], Some(_)) => Kind::Service,

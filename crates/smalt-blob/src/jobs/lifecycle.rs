@@ -61,7 +61,12 @@ async fn change_run(account: &Account, policy: &Policy, edit: impl Fn(&Transacti
 /// Asks for a run, at once. Blobs may have been written while the policy was another, or was held.
 pub(crate) async fn automate(account: &Account) -> Result<()> {
     let Some(policy) = account.settings.automation.running_policy() else { return Ok(()) };
-    change_run(account, policy, |_, run| (run.is_wanted, run.not_before) = (true, 0)).await
+    let ask = |tx: &Transaction, run: &mut LifecycleRun| {
+        (run.is_wanted, run.not_before) = (true, 0);
+        // A run that was wanted already has lost its job if that came up while the policy was held.
+        tx.schedule(JobKind::LifecycleRun, Time(0));
+    };
+    change_run(account, policy, ask).await
 }
 
 pub(crate) async fn note_due(account: &Account) -> Result<Progress> {

@@ -14,6 +14,7 @@ use smalt_protocol::{Code, Result};
 use smalt_service::SoftDelete;
 use smalt_store::{Hold, Time, Transaction};
 
+use super::encryption::Encryption;
 use super::immutability::Immutability;
 use super::path::{PathExtent, PathProperties, PathType};
 use super::tags::Tags;
@@ -73,6 +74,9 @@ pub(crate) struct Staging {
     /// Whether they are appends of the Data Lake API, whose ids are their positions.
     #[prost(bool, tag = "4")]
     pub(crate) are_appends: bool,
+    /// Stands for the encryption scope of the last one, and is zero if it had none.
+    #[prost(fixed32, tag = "5")]
+    pub(crate) scope_mark: u32,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Enumeration, serde::Serialize)]
@@ -144,6 +148,28 @@ pub(crate) struct Blob {
     /// When a read last moved it from Cool to Hot.
     #[prost(sfixed64, optional, tag = "24")]
     pub(crate) returned_to_hot: Option<i64>,
+    #[prost(message, optional, boxed, tag = "25")]
+    pub(crate) encryption: Option<Box<Encryption>>,
+    #[prost(message, optional, boxed, tag = "26")]
+    pub(crate) incremental: Option<Box<Incremental>>,
+}
+
+/// What the destination of Incremental Copy Blob, and each of its snapshots, knows of the source snapshot that it equals.
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Incremental {
+    /// The source's account, container and name.
+    #[prost(string, tag = "1")]
+    pub(crate) source: String,
+    #[prost(sfixed64, tag = "2")]
+    pub(crate) source_snapshot: i64,
+    #[prost(sfixed64, tag = "3")]
+    pub(crate) source_replaced: i64,
+    /// The pages keep the times that they have in the source, and this is no earlier than any of them.
+    #[prost(sfixed64, tag = "4")]
+    pub(crate) source_modified: i64,
+    /// The destination's snapshot that the copy made.
+    #[prost(sfixed64, tag = "5")]
+    pub(crate) snapshot: i64,
 }
 
 impl Staging {
@@ -252,6 +278,19 @@ impl Blob {
             }
             _ => None,
         }
+    }
+
+    pub(crate) fn key_hash(&self) -> Option<&str> {
+        self.encryption.as_ref()?.key_hash.as_deref()
+    }
+
+    pub(crate) fn scope(&self) -> Option<&str> {
+        self.encryption.as_ref()?.scope.as_deref()
+    }
+
+    /// Of the destination of an incremental copy, only the snapshots can be read, and nothing can be written.
+    pub(crate) fn require_not_incremental(&self) -> Result<()> {
+        Code::OperationNotAllowedOnIncrementalCopyBlob.unless(self.incremental.is_none() || self.snapshot.is_some())
     }
 
     pub(crate) fn validators(&self) -> Validators {

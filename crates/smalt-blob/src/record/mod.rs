@@ -3,6 +3,7 @@
 pub(crate) mod acl;
 pub(crate) mod blob;
 pub(crate) mod container;
+pub(crate) mod encryption;
 pub(crate) mod expiry;
 pub(crate) mod feed_head;
 pub(crate) mod immutability;

@@ -6,15 +6,17 @@ use bytes::Bytes;
 use prost::Message;
 use smalt_auth::Action;
 use smalt_protocol::{Code, Result};
-use smalt_store::{Hold, Loose, Slice};
+use smalt_store::{ContentKey, Hold, Loose, Slice};
 
 use super::actor::Actor;
 use super::change::{BlobWriter, change};
 use super::change_kind::ChangeKind;
 use super::create::NewBlob;
+use super::encryption::{require_same, scope_mark};
 use crate::namespace::lookup::BlobLookup;
 use crate::namespace::open::Target;
 use crate::record::blob::{Blob, BlobType, Staging};
+use crate::record::encryption::Encryption;
 
 const UNCOMMITTED_BLOCKS: u32 = 100_000;
 /// Uncommitted blocks that expiry removes in one commit.
@@ -29,7 +31,13 @@ pub(crate) enum BlockSearch {
     Latest,
 }
 
-pub(crate) async fn put_block(target: Target<'_>, actor: &Actor<'_>, id: &[u8], content: &Loose) -> Result<()> {
+/// Returns what the block is under. That need not be what the blob is under, which the blocks may be meant to replace.
+pub(crate) async fn put_block(
+    target: Target<'_>,
+    actor: &Actor<'_>,
+    id: &[u8],
+    content: &Loose,
+) -> Result<Option<Box<Encryption>>> {
     change(target, actor, ChangeKind::PutBlock, async |mut writer| {
         writer.check_path_type(false)?;
         writer.check_guards(writer.entry.live())?;
@@ -39,8 +47,11 @@ pub(crate) async fn put_block(target: Target<'_>, actor: &Actor<'_>, id: &[u8], 
             blob.require_online(writer.now)?;
             blob.require_no_pending_copy(writer.now)?;
         }
+        let encryption = writer.offer().choose(&writer)?;
         writer.stage(id, false, content).await?;
-        Ok(writer.save(()))
+        writer.entry.staging =
+            writer.entry.staging.map(|staging| Staging { scope_mark: scope_mark(encryption.as_deref()), ..staging });
+        Ok(writer.save(encryption))
     })
     .await
 }
@@ -68,9 +79,20 @@ pub(crate) async fn put_block_list(
         if writer.staging().is_none_or(|staging| staging.are_appends) {
             writer.discard_staged_blocks().await?;
         }
+        let staged_scope = writer.staging().map_or(0, |staging| staging.scope_mark);
         let staged: HashMap<_, _> = writer.take_staged_blocks().await?.into_iter().collect();
         let is_staged = |search: &BlockSearch, id: &[u8]| *search != BlockSearch::Committed && staged.contains_key(id);
         let needs_old = blocks.iter().any(|(search, id)| !is_staged(search, id));
+        if let Some(old) = writer.entry.live().filter(|_| needs_old) {
+            writer.offer().check_write(&writer, old)?;
+        }
+        let (own_key, own_scope) =
+            (writer.offer().key().map(ContentKey::mark), scope_mark(writer.offer().choose(&writer)?.as_deref()));
+        let given = |mark: u32| (mark != 0).then_some(mark);
+        for (_, id) in blocks.iter().filter(|(search, id)| is_staged(search, id)) {
+            require_same(given(staged[&**id].content.key_mark), own_key)?;
+            require_same(given(staged_scope), given(own_scope))?;
+        }
         let old = committed_blocks(&writer, writer.entry.live().filter(|_| needs_old)).await?;
         let old: HashMap<_, _> = old.iter().map(|slice| (&*slice.label, slice)).collect();
 

@@ -14,6 +14,7 @@ use smalt_store::{Transaction, View};
 
 use super::actor::Actor;
 use super::change_kind::{AclGuard, ChangeKind, LeaseGuard};
+use super::encryption::Offer;
 use super::policy::AccountPolicy;
 use crate::namespace::lookup::BlobLookup;
 use crate::namespace::open::Target;
@@ -103,6 +104,9 @@ pub(super) async fn admit<'a>(
     let last_removal = stored.get(1).map(|row| i64::decode(row.as_deref().unwrap_or_default())).transpose()?;
     let policy = AccountPolicy::new(target.account, &properties.unwrap_or_default());
     actor.charge_request(target, &lookup)?;
+    if let Some(blob) = lookup.entry.live().filter(|_| !kind.takes_incremental_copies()) {
+        blob.require_not_incremental()?;
+    }
     if let Some(guard) = kind.acl_guard() {
         actor.check_knows_blob_type(&lookup)?;
         match (guard, lookup.entry.live()) {
@@ -173,6 +177,9 @@ impl<'a> BlobWriter<'a> {
     pub(super) fn edit_current(&self) -> Result<Blob> {
         let blob = self.live()?;
         self.check_guards(Some(blob))?;
+        if self.kind.needs_encryption() {
+            self.offer().check_write(self, blob)?;
+        }
         if self.kind.modifies_in_place() { self.modified(blob) } else { Ok(blob.clone()) }
     }
 
@@ -189,6 +196,10 @@ impl<'a> BlobWriter<'a> {
             lease: self.active_lease(),
             ..blob.clone()
         })
+    }
+
+    pub(super) fn offer(&self) -> &'a Offer {
+        &self.actor.guards().encryption
     }
 
     /// Whether the current blob is to be kept as a previous version.

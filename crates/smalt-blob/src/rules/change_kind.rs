@@ -7,6 +7,7 @@ pub(crate) enum ChangeKind {
     PutBlob,
     PutBlockList,
     CopyBlob,
+    IncrementalCopy,
     CreatePath,
 
     PutBlock,
@@ -125,6 +126,27 @@ impl ChangeKind {
                 | Self::FlushFile
                 | Self::SetProperties
                 | Self::SetMetadata
+        )
+    }
+
+    /// Whether it needs the key or the scope of the blob that it edits. The kinds that Data Lake shares check for themselves.
+    pub(super) fn needs_encryption(self) -> bool {
+        matches!(self, Self::AppendBlock | Self::PutPage | Self::Snapshot)
+    }
+
+    /// Whether it may be done under the name of an incremental copy's destination.
+    pub(super) fn takes_incremental_copies(self) -> bool {
+        matches!(
+            self,
+            Self::IncrementalCopy
+                | Self::AbortCopy
+                | Self::DeleteBlob
+                | Self::PermanentDelete
+                | Self::DeletePath
+                | Self::UndeleteBlob
+                | Self::UpdateLastAccessTime
+                | Self::Expire
+                | Self::Lifecycle
         )
     }
 

@@ -1,4 +1,4 @@
-//! Creating a container, and what stands between deleting one and losing it: immutable blobs and soft delete.
+//! Creating and renaming a container, and what stands between deleting one and losing it: immutable blobs and soft delete.
 
 use prost::Message;
 use smalt_protocol::Result;
@@ -22,7 +22,7 @@ pub(crate) async fn create(
 ) -> Result<Parent> {
     let is_tree = names::is_hierarchical(account, &container.name);
     let container = Parent {
-        extra: ContainerProperties { is_tree, ..ContainerProperties::default() }.encode_to_vec().into(),
+        extra: ContainerProperties { is_tree, ..Message::decode(&*container.extra)? }.encode_to_vec().into(),
         ..container
     };
     let insert = async |tx: Transaction| {
@@ -77,14 +77,41 @@ where
     store.transact(account.parent_key(name), set_aside).await
 }
 
+/// Gives a container another name and ends its lease, if `check` allows it. Its blobs are under its id, and stay where they are.
+pub(crate) async fn rename(
+    account: &Account,
+    store: &Store,
+    old: &str,
+    new: &str,
+    check: impl Fn(&Parent) -> Result<()>,
+) -> Result<()> {
+    let rename = async |tx: Transaction| {
+        let mut container = account.parent(&tx, old).await?;
+        check(&container)?;
+        container::set_lease(&mut container, None);
+        check_no_immutable_blob(account, &tx, &container).await?;
+        let modified = account.env().stamp_after(Time(container.modified)).0;
+        account.insert_parent(&tx, &Parent { name: new.into(), modified, ..container }).await?;
+        tx.delete(account.parent_key(old));
+        review_lifecycle(account, &tx);
+        Ok(())
+    };
+    store.transact(account.parent_key(old), rename).await
+}
+
+/// For blobs that appear under names which no run has seen.
+fn review_lifecycle(account: &Account, tx: &Transaction) {
+    if account.settings.automation.running_policy().is_some() {
+        tx.schedule(JobKind::LifecycleDue, Time(0));
+    }
+}
+
 /// Restore Container. `version` is the time at which it was deleted.
 pub(crate) async fn restore(account: &Account, store: &Store, name: &str, version: Time) -> Result<()> {
     let bring_back = async |tx: Transaction| {
         let deleted = account.bring_back(&tx, name, version).await?;
         tx.delete(ExpiryRow::container(&deleted).key(store, Time(deleted.deletion.expires)));
-        if account.settings.automation.running_policy().is_some() {
-            tx.schedule(JobKind::LifecycleDue, Time(0));
-        }
+        review_lifecycle(account, &tx);
         Ok(())
     };
     store.transact(account.parent_key(name), bring_back).await

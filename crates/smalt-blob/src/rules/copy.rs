@@ -44,6 +44,8 @@ async fn find_source(
     part: &SourcePart,
 ) -> Result<(Blob, Range<u64>)> {
     let mut blob = lookup.find(revision).await?.blob;
+    blob.require_not_incremental()?;
+    actor.guards().encryption.unlock(lookup.account, &mut blob)?;
     blob.metadata = blob.shown_metadata().into_owned();
     actor.guards().check_read(&blob, lookup.now)?;
     blob.require_no_pending_copy(lookup.now)?;
@@ -54,7 +56,7 @@ async fn find_source(
     Ok((blob, range))
 }
 
-/// Reads a source in another account or on the secondary, where a copy writes nothing. Returns the slices to stream.
+/// Reads a source whose content cannot be shared, and writes nothing. Returns the slices to stream.
 pub(crate) async fn read_source(
     target: Target<'_>,
     actor: &Actor<'_>,

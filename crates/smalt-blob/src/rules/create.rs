@@ -40,6 +40,7 @@ impl NewBlob {
         if lookup.is_in_tree && kind == BlobType::Page {
             return Err(tree::unsupported("page blobs"));
         }
+        guards.encryption.choose(lookup)?;
         let old = lookup.entry.live();
         if old.is_some() || actor.version().since(Version::LEASE_CHECK_ON_CREATE) {
             guards.check_lease(old, true, lookup.now)?;
@@ -84,6 +85,7 @@ impl NewBlob {
             blob.node = Some(writer.new_node(is_directory, None, None)?);
             blob.node_mut()?.expires = expires;
         }
+        writer.offer().protect(&writer, &mut blob)?;
         if let Some(tier) = self.tier {
             tier.apply(&mut blob, writer.policy.is_premium, writer.now)?;
         }

@@ -87,7 +87,7 @@ impl BlobWriter<'_> {
     pub(super) fn record_creation(&mut self, blob: &Blob) {
         let api = match self.kind {
             ChangeKind::PutBlockList => Api::PutBlockList,
-            ChangeKind::CopyBlob | ChangeKind::RenamePath => Api::CopyBlob,
+            ChangeKind::CopyBlob | ChangeKind::IncrementalCopy | ChangeKind::RenamePath => Api::CopyBlob,
             ChangeKind::CreatePath if self.is_in_tree && blob.is_directory() => Api::CreateDirectory,
             ChangeKind::CreatePath if self.is_in_tree => Api::CreateFile,
             _ => Api::PutBlob,

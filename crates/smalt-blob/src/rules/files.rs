@@ -49,6 +49,7 @@ impl FileWrite {
         }
         writer.check_lease(Some(&file))?;
         file.require_online(writer.now)?;
+        writer.offer().check_key(writer.account, &file)?;
         writer.put(&file);
         Ok(())
     }
@@ -117,8 +118,8 @@ impl FileWrite {
 async fn check_retry(writer: &BlobWriter<'_>, position: u64, data: &Loose, flushes: bool) -> Result<()> {
     let (file, store, end) = (writer.live()?, writer.tx.store(), position + data.length());
     if end <= file.length() {
-        let flushed = store.reader(store.pin(), file.hold.content, position..end);
-        if flushed.equals(data.reader(store, 0..data.length())).await? {
+        let flushed = store.reader(store.pin(), file.hold.content, position..end).under(writer.offer().key());
+        if flushed.equals(data.reader(store, 0..data.length()).under(writer.offer().key())).await? {
             return Ok(());
         }
     }

@@ -175,7 +175,10 @@ pub(crate) async fn set_path_properties(
         let is_implied = writer.entry.live().is_none();
         let mut blob =
             if is_implied { writer.check_guards(None).map(|()| marker())? } else { writer.edit_current()? };
-        blob.metadata = metadata.clone();
+        if is_implied {
+            writer.offer().protect(&writer, &mut blob)?;
+        }
+        writer.offer().set_metadata(writer.account, &mut blob, metadata.clone())?;
         merge_headers(headers, &mut blob);
         if path_type == PathType::Directory {
             blob.add_folder_mark();
@@ -285,11 +288,19 @@ pub(crate) async fn rename_path(
         check_destination(&to, target, path_type).await?;
         let mut blob = from.entry.live().cloned().unwrap_or_else(marker);
         blob.headers = headers.clone().filled_from(blob.headers);
-        blob.metadata = metadata.cloned().unwrap_or(blob.metadata);
+        if let Some(metadata) = metadata {
+            to.offer().set_metadata(to.account, &mut blob, metadata.clone())?;
+        }
         if path_type == PathType::File {
             return Ok((from.move_flat(blob, to).await?.validators(), None));
         }
-        let mut directory = Blob { headers: blob.headers, metadata: blob.metadata, tags: blob.tags, ..marker() };
+        let mut directory = Blob {
+            headers: blob.headers,
+            metadata: blob.metadata,
+            tags: blob.tags,
+            encryption: blob.encryption,
+            ..marker()
+        };
         if !directory.has_folder_mark() {
             directory.add_folder_mark();
         }

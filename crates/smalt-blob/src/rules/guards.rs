@@ -1,4 +1,4 @@
-//! All that a request demands of a blob before it goes ahead: its lease, its ETag or date, and its tags.
+//! All that a request demands of a blob before it goes ahead: its lease, its ETag or date, its tags, and its key.
 
 use smalt_object::conditions::Conditions;
 use smalt_object::lease::{LeaseErrors, LeaseStatus};
@@ -6,6 +6,7 @@ use smalt_protocol::{Code, Result};
 use smalt_store::Time;
 use uuid::Uuid;
 
+use super::encryption::Offer;
 use super::tag_query::TagQuery;
 use crate::record::blob::Blob;
 
@@ -18,14 +19,16 @@ pub(crate) const ON_CONTAINER: LeaseErrors = LeaseErrors {
     mismatch: Code::LeaseIdMismatchWithContainerOperation,
 };
 
-/// `x-ms-lease-id`, the conditional headers and `x-ms-if-tags`.
+/// `x-ms-lease-id`, the conditional headers, `x-ms-if-tags`, and the key or the encryption scope.
 pub(crate) struct Guards {
     pub(crate) lease: Option<Uuid>,
     pub(crate) conditions: Conditions,
     pub(crate) tags: Option<TagQuery>,
+    pub(crate) encryption: Offer,
 }
 
-pub(crate) static NO_GUARDS: Guards = Guards { lease: None, conditions: Conditions::NONE, tags: None };
+pub(crate) static NO_GUARDS: Guards =
+    Guards { lease: None, conditions: Conditions::NONE, tags: None, encryption: Offer::Nothing };
 
 impl Guards {
     pub(crate) fn names_lease(&self) -> bool {

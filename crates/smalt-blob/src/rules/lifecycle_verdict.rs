@@ -102,7 +102,8 @@ impl<'a> Judge<'a> {
         };
         let mut verdict = Verdict::default();
         for rule in self.rules_for(subject) {
-            for step in rule.steps.iter().filter(|step| step.target == target) {
+            let is_possible = |step: &&Step| step.action != Action::TierToArchive || blob.scope().is_none();
+            for step in rule.steps.iter().filter(|step| step.target == target).filter(is_possible) {
                 match self.time_of(step, subject).map(|time| time.max(ready.unwrap_or_default())) {
                     Some(time) if time <= self.now => {
                         verdict.due = verdict

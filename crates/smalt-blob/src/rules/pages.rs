@@ -107,7 +107,7 @@ pub(crate) async fn changed_since(lookup: &BlobLookup<'_>, blob: &Blob, time: Ti
     let previous = lookup.past(Revision::Snapshot(time.0)).await?.filter(|previous| previous.deletion.is_none());
     let previous = previous.ok_or(Code::PreviousSnapshotNotFound)?;
     Code::BlobOverwritten.unless(previous.replaced == blob.replaced)?;
-    Ok(previous.modified)
+    Ok(previous.incremental.map_or(previous.modified, |copy| copy.source_modified))
 }
 
 /// Runs of pages within a range, each with whether it is cleared: `limit` of them, and the start of one more.

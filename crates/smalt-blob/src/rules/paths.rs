@@ -99,7 +99,8 @@ pub(crate) async fn set_path_properties(
     metadata: &Metadata,
 ) -> Result<Blob> {
     change(target, actor, ChangeKind::SetProperties, async |writer| {
-        let mut blob = Blob { metadata: metadata.clone(), ..writer.edit_current()? };
+        let mut blob = writer.edit_current()?;
+        writer.offer().set_metadata(writer.account, &mut blob, metadata.clone())?;
         merge_headers(headers, &mut blob);
         writer.save_current(blob).await
     })
@@ -130,7 +131,9 @@ pub(crate) async fn rename_path(
         if metadata.is_some() || *headers != ContentHeaders::default() {
             from.require(WRITE)?;
             blob.headers = headers.clone().filled_from(blob.headers);
-            blob.metadata = metadata.cloned().unwrap_or(blob.metadata);
+            if let Some(metadata) = metadata {
+                to.offer().set_metadata(to.account, &mut blob, metadata.clone())?;
+            }
         }
         to.clear();
         to.entry = from.take();
@@ -164,6 +167,7 @@ impl BlobWriter<'_> {
         if blob.kind() == BlobType::Append {
             blob.hold = self.tx.new_list(0);
         }
+        self.offer().protect(self, &mut blob)?;
         let mut blob = self.replace(blob).await?;
         if let Some(lease) = lease {
             blob.lease = lease.apply(&None, self.actor.version(), self.now)?.0;

@@ -47,6 +47,9 @@ pub(crate) async fn set_properties(
     change(target, actor, ChangeKind::SetProperties, async |writer| {
         let mut blob = Blob { copied: None, ..writer.edit_current()? };
         if let Some(pages) = pages {
+            if pages.size.is_some() {
+                writer.offer().check_write(&writer, &blob)?;
+            }
             pages.apply(&writer.tx, &mut blob).await?;
         }
         if pages.is_none() || *headers != ContentHeaders::default() {
@@ -59,7 +62,9 @@ pub(crate) async fn set_properties(
 
 pub(crate) async fn set_metadata(target: Target<'_>, actor: &Actor<'_>, metadata: &Metadata) -> Result<Blob> {
     change(target, actor, ChangeKind::SetMetadata, async |writer| {
-        let blob = Blob { metadata: metadata.clone(), ..writer.edit_current()? };
+        let mut blob = writer.edit_current()?;
+        writer.offer().check_write(&writer, &blob)?;
+        writer.offer().set_metadata(writer.account, &mut blob, metadata.clone())?;
         writer.save_current(blob).await
     })
     .await

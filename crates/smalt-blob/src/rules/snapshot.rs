@@ -49,7 +49,8 @@ pub(crate) async fn snapshot_blob(
             ..blob.clone()
         };
         if !metadata.is_empty() {
-            (snapshot.metadata, snapshot.modified) = (metadata.clone(), time);
+            writer.offer().set_metadata(writer.account, &mut snapshot, metadata.clone())?;
+            snapshot.modified = time;
         }
         let taken = NewSnapshot { time, validators: snapshot.validators() };
         writer.record(Api::SnapshotBlob, &snapshot);

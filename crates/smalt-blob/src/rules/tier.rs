@@ -37,6 +37,9 @@ impl TierChange {
         if blob.tier(premium, now).is_none_or(|current| BLOCK_TIERS.contains(&current) != BLOCK_TIERS.contains(&tier)) {
             return Err(Code::InvalidHeaderValue.for_header("x-ms-access-tier", &tier.to_string()));
         }
+        if tier == Tier::Archive && blob.scope().is_some() {
+            return Err(Code::BlobOperationNotSupported.because("A blob with an encryption scope cannot be archived."));
+        }
         Code::BlobTierInadequateForContentLength.unless(tier.holds(blob.length()))?;
         let old = blob.tiering.at(now);
         Code::CannotChangeToLowerTier.unless(blob.kind() == BlobType::Block || tier >= old.tier())?;

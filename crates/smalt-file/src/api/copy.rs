@@ -35,7 +35,7 @@ pub(crate) async fn file(call: &Call) -> Result<Response> {
         ignores_read_only: request.flag("x-ms-file-copy-ignore-readonly")? == Some(true),
         content: source
             .content
-            .take_with_layout(Hasher::new(Checksums::default(), false, false), has_gaps, false)
+            .take_with_layout(Hasher::new(Checksums::default(), false, false), None, has_gaps, false)
             .await?
             .content,
         ..NewNode::default()

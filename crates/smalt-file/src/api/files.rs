@@ -32,7 +32,7 @@ fn size(request: &Request) -> Result<Option<u64>> {
 
 /// Stores a body of file data, which always gets an MD5.
 pub(super) async fn body(call: &Call) -> Result<Uploaded> {
-    upload::body(call, RANGE_BYTES, Hasher::new(Checksums::of_body(&call.request)?, true, false)).await
+    upload::body(call, RANGE_BYTES, Hasher::new(Checksums::of_body(&call.request)?, true, false), None).await
 }
 
 pub(crate) async fn create(call: &Call) -> Result<Response> {

@@ -57,7 +57,7 @@ pub(crate) async fn put(call: &Call) -> Result<Response> {
 async fn copied_range(call: &Call, length: u64) -> Result<Uploaded> {
     let fits = |text: &str| range::parse(text).filter(|range| range.end - range.start == length);
     call.request.header_with(SOURCE_RANGE, fits)?.ok_or_else(|| Error::missing_header(SOURCE_RANGE))?;
-    let uploaded = upload::part(call, RANGE_BYTES, source::open_range).await?;
+    let uploaded = upload::part(call, RANGE_BYTES, None, source::open_range).await?;
     if uploaded.content.length() != length {
         return Err(Code::InvalidRange.because("The source ends within its range."));
     }

@@ -93,7 +93,7 @@ async fn open_file<'a>(call: &'a Call, read: &Call, asked: Option<Range<u64>>) -
             Ok((tree.view.all_slices(&node.hold.content, range.clone()).await?, range, node, permission))
         };
         let (slices, range, node, permission) = target.read(with_slices).await?;
-        (CopySource::in_other_store(call, read.store().clone(), pin, slices, range), node, permission)
+        (CopySource::in_other_store(call, read.store().clone(), pin, slices, range, None), node, permission)
     };
     Ok(Source { node, is_file: true, permission, content })
 }

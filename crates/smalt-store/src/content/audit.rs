@@ -186,7 +186,7 @@ impl Audit {
             _ if self.sound.contains(&content.random) => return Ok(()),
             (Kind::List, ..) if depth >= super::reader::DEPTH => return damaged("its lists nest too deep"),
             (Kind::List, ..) => self.read_list(store, content, depth).await?,
-            (Kind::Inline, _, Some(bytes)) if bytes.len() as u64 == content.length => {
+            (Kind::Inline, _, Some(bytes)) if bytes.len() as u64 == content.stored_length() => {
                 self.content_bytes += content.length
             }
             (Kind::Extent, _, Some(_)) => {

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use crate::{Error, ExtentId, Result};
 
 pub(super) const CHUNK: usize = 64 << 10;
-const SUM: usize = 4;
+pub(super) const SUM: usize = 4;
 pub(super) const STORED_CHUNK: usize = CHUNK + SUM;
 
 /// Covers the chunk's place too, so that sound bytes in the wrong place fail it.

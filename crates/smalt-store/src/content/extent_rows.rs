@@ -22,13 +22,15 @@ pub(crate) struct Piece {
 
 impl Piece {
     pub(crate) fn all_of(content: Content) -> impl Iterator<Item = Self> {
-        let piece =
-            move |start: u64| Self { content, range: start..content.length.min(start.saturating_add(DATA_BYTES)) };
-        (0..content.length).step_by(DATA_BYTES as usize).map(piece)
+        let piece = move |start: u64| Self {
+            content,
+            range: start..content.stored_length().min(start.saturating_add(DATA_BYTES)),
+        };
+        (0..content.stored_length()).step_by(DATA_BYTES as usize).map(piece)
     }
 
     fn stored_range(&self) -> Range<u64> {
-        chunks::stored_range(&self.range, self.content.length)
+        chunks::stored_range(&self.range, self.content.stored_length())
     }
 
     fn check(&self, stored: &Bytes) -> Result<()> {

@@ -10,7 +10,7 @@ use crate::{JobKind, Key, Store, Time, Transaction, layout};
 impl Content {
     pub(super) fn new(store: &Store, kind: Kind) -> Self {
         let env = store.env();
-        Self { kind: kind.into(), born: env.clock.real().0.cast_unsigned(), random: env.random(), length: 0 }
+        Self { kind: kind.into(), born: env.clock.real().0.cast_unsigned(), random: env.random(), ..Self::default() }
     }
 
     pub(super) fn key(&self, store: &Store, tag: u8) -> Key {

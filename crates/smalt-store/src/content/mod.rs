@@ -6,6 +6,7 @@
 
 mod audit;
 mod chunks;
+mod cipher;
 mod collect;
 pub(crate) mod extent_rows;
 mod holds;
@@ -16,6 +17,7 @@ mod record;
 mod upload;
 
 pub use self::audit::{Audit, Fault};
+pub use self::cipher::ContentKey;
 pub use self::lists::Slice;
 pub use self::pins::Pin;
 pub(crate) use self::pins::{Freeze, Pins};

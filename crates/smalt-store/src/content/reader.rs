@@ -1,9 +1,10 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
 
-use super::chunks::{self, CHUNK};
+use super::chunks::{self, CHUNK, SUM};
+use super::cipher::{ContentKey, FRAME, forged};
 use super::{Content, Kind, Pin, Slice};
 use crate::{Error, Result, Store};
 
@@ -21,6 +22,9 @@ pub struct Reader {
     /// The content, and within it the excerpt being read, if any.
     cursors: Vec<Cursor>,
     ready: VecDeque<Bytes>,
+    key: Option<ContentKey>,
+    /// The bytes of small content that has not been adopted yet.
+    unstored: Bytes,
     _pin: Pin,
 }
 
@@ -54,12 +58,24 @@ impl Store {
 impl Reader {
     fn new(store: &Store, cursor: Cursor, pin: Pin) -> Self {
         // Its buffers are bounded, and a reply that has begun can no longer be refused.
-        Self { store: store.within(None), cursors: vec![cursor], ready: VecDeque::new(), _pin: pin }
+        Self {
+            store: store.within(None),
+            cursors: vec![cursor],
+            ready: VecDeque::new(),
+            key: None,
+            unstored: Bytes::new(),
+            _pin: pin,
+        }
     }
 
-    /// Reads bytes that are in memory already.
-    pub(super) fn of_bytes(store: &Store, bytes: Bytes) -> Self {
-        Self { ready: [bytes].into(), ..store.reader(store.pin(), Content::default(), 0..0) }
+    pub(super) fn with_unstored(self, unstored: Bytes) -> Self {
+        Self { unstored, ..self }
+    }
+
+    /// Without its key, reading encrypted content is an error.
+    #[must_use]
+    pub fn under(self, key: Option<&ContentKey>) -> Self {
+        Self { key: key.cloned(), ..self }
     }
 
     /// Whether two readers give the same bytes.
@@ -93,15 +109,49 @@ impl Reader {
                 Kind::List if self.cursors.len() >= DEPTH => return Err(Error::Damaged("lists nest too deep".into())),
                 Kind::List => self.cursors.push(Cursor::new(content, slice.source())),
                 Kind::Empty => self.ready.push_back(Bytes::from_static(&ZEROS[..slice.length as usize])),
-                Kind::Inline => self.ready.push_back(read_inline(&self.store, content, slice.source()).await?),
+                _ if content.key_mark != 0 => self.ready = Box::pin(self.decrypt(content, slice.source())).await?,
+                Kind::Inline => self.ready.push_back(self.read_inline(content, slice.source()).await?),
                 Kind::Extent => {
-                    let stored = chunks::stored_range(&slice.source(), content.length);
-                    let stored = self.store.0.database.extents.read(content.id(), stored).await?;
+                    let stored = self.read_chunks(content, &slice.source()).await?;
                     self.ready = chunks::open(content.id(), &slice.source(), &stored)?.into();
                 }
             }
         }
         Ok(self.ready.pop_front())
+    }
+
+    async fn read_chunks(&self, content: Content, range: &Range<u64>) -> Result<Bytes> {
+        self.store.0.database.extents.read(content.id(), chunks::stored_range(range, content.stored_length())).await
+    }
+
+    async fn read_inline(&self, content: Content, range: Range<u64>) -> Result<Bytes> {
+        let key = content.inline_key(&self.store);
+        let bytes = match self.unstored.is_empty() {
+            true => self.store.read(async |tx| tx.get_all(vec![key.clone()]).await).await?.pop().flatten(),
+            false => Some(self.unstored.clone()),
+        };
+        let bytes = bytes.filter(|bytes| range.end <= bytes.len() as u64).ok_or_else(|| Error::damaged_record(&key))?;
+        Ok(bytes.slice(range.start as usize..range.end as usize))
+    }
+
+    async fn decrypt(&self, content: Content, range: Range<u64>) -> Result<VecDeque<Bytes>> {
+        let (cipher, frames) = (self.key.as_ref().ok_or_else(forged)?.cipher_for(&content), content.frames_of(&range));
+        let (stored, sum) = if content.kind() == Kind::Inline {
+            (self.read_inline(content, frames).await?, 0)
+        } else {
+            let stored = self.read_chunks(content, &frames).await?;
+            chunks::open(content.id(), &frames, &stored)?;
+            (stored, SUM)
+        };
+        let mut stored = BytesMut::from(stored);
+        let open = |index: u64| {
+            let mut frame = stored.split_to(stored.len().min(CHUNK + sum));
+            frame.truncate(frame.len().saturating_sub(sum));
+            let (at, length) = (index * FRAME as u64, cipher.open(index, &mut frame)?);
+            let wanted = range.start.saturating_sub(at) as usize..FRAME.min((range.end - at) as usize);
+            if wanted.end <= length { Ok(frame.freeze().slice(wanted)) } else { Err(forged()) }
+        };
+        (range.start / FRAME as u64..range.end.div_ceil(FRAME as u64)).map(open).collect()
     }
 }
 
@@ -120,17 +170,15 @@ impl Cursor {
         };
         stretch.length = stretch.length.min(match stretch.hold.content.kind() {
             Kind::Empty => CHUNK as u64,
+            // A piece ends with a frame, so that none is decrypted twice.
+            Kind::Extent if stretch.hold.content.key_mark != 0 => {
+                store.0.database.extents.piece_bytes().div_ceil(CHUNK as u64) * FRAME as u64
+                    - stretch.offset % FRAME as u64
+            }
             Kind::Extent => store.0.database.extents.piece_bytes(),
             Kind::Inline | Kind::List => u64::MAX,
         });
         self.range.start += stretch.length;
         Ok(stretch)
     }
-}
-
-async fn read_inline(store: &Store, content: Content, range: Range<u64>) -> Result<Bytes> {
-    let key = content.inline_key(store);
-    let bytes = store.read(async |tx| tx.get_all(vec![key.clone()]).await).await?.pop().flatten();
-    let bytes = bytes.filter(|bytes| range.end <= bytes.len() as u64).ok_or_else(|| Error::damaged_record(&key))?;
-    Ok(bytes.slice(range.start as usize..range.end as usize))
 }

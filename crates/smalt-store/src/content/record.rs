@@ -24,6 +24,9 @@ pub struct Content {
     pub(super) random: u64,
     #[prost(uint64, tag = "4")]
     pub length: u64,
+    /// Zero unless it is encrypted, which a list itself never is. It tells a wrong key from the right one.
+    #[prost(fixed32, tag = "5")]
+    pub key_mark: u32,
 }
 
 /// One reference to content, to be stored in a record and given to [`Transaction::release`] when that record goes.

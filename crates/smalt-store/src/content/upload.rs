@@ -9,6 +9,7 @@ use std::ops::Range;
 use bytes::Bytes;
 
 use super::chunks::{self, CHUNK, STORED_CHUNK};
+use super::cipher::{Cipher, ContentKey, FRAME};
 use super::{Content, Hold, Kind, Pin, Reader};
 use crate::{Budget, Error, ExtentWriter, Key, Result, Store, Transaction};
 
@@ -18,7 +19,7 @@ const INLINE_BYTES: usize = 16 << 10;
 /// How much is gathered for one write to an extent.
 const WRITE_BYTES: usize = 8 * STORED_CHUNK;
 
-const _: () = assert!(INLINE_BYTES < CHUNK);
+const _: () = assert!(INLINE_BYTES < FRAME);
 
 /// Content that is arriving. Dropping it leaves nothing behind once garbage is collected.
 pub struct Upload {
@@ -27,6 +28,7 @@ pub struct Upload {
     /// Bytes not yet written, already in the layout of an extent.
     buffer: Vec<u8>,
     extent: Option<(Box<dyn ExtentWriter>, Claim)>,
+    cipher: Option<Cipher>,
 }
 
 /// Content that is complete and that no record holds yet, for [`Transaction::adopt`]. Dropped, it is garbage.
@@ -49,19 +51,26 @@ struct Claim {
 
 impl Store {
     pub fn upload(&self) -> Upload {
-        Upload { store: self.clone(), content: Content::new(self, Kind::Extent), buffer: Vec::new(), extent: None }
+        self.upload_under(None)
+    }
+
+    /// With a key, the content is encrypted before any of it is stored.
+    pub fn upload_under(&self, key: Option<&ContentKey>) -> Upload {
+        let content = Content { key_mark: key.map_or(0, ContentKey::mark), ..Content::new(self, Kind::Extent) };
+        let cipher = key.map(|key| key.cipher_for(&content));
+        Upload { store: self.clone(), content, buffer: Vec::new(), extent: None, cipher }
     }
 }
 
 impl Upload {
     pub async fn write(&mut self, mut data: &[u8]) -> Result<()> {
         while !data.is_empty() {
-            let room = CHUNK - self.open_chunk();
+            let room = self.chunk_data() - self.open_chunk();
             let (now, later) = data.split_at(room.min(data.len()));
             self.buffer.extend_from_slice(now);
             self.content.length += now.len() as u64;
             if now.len() == room {
-                self.seal(CHUNK);
+                self.seal(self.chunk_data());
             }
             if self.buffer.len() >= WRITE_BYTES {
                 self.flush(Vec::with_capacity(WRITE_BYTES)).await?;
@@ -78,6 +87,9 @@ impl Upload {
         if self.content.length <= INLINE_BYTES as u64 {
             self.make_room().await?;
             self.content.set_kind(Kind::Inline);
+            if let Some(cipher) = &self.cipher {
+                cipher.seal(0, &mut self.buffer, self.content.length as usize);
+            }
             return Ok(Loose { content: self.content, inline: self.buffer.into(), ..Loose::default() });
         }
         if self.open_chunk() > 0 {
@@ -89,13 +101,20 @@ impl Upload {
         Ok(Loose { content: self.content, inline: Bytes::new(), claim: Some(claim), is_new_extent: true })
     }
 
+    /// How much of the content a whole chunk has.
+    fn chunk_data(&self) -> usize {
+        if self.cipher.is_some() { FRAME } else { CHUNK }
+    }
+
     /// The length of the chunk that has no checksum yet.
     fn open_chunk(&self) -> usize {
-        (self.content.length % CHUNK as u64) as usize
+        (self.content.length % self.chunk_data() as u64) as usize
     }
 
     fn seal(&mut self, length: usize) {
-        chunks::seal(self.content.id(), (self.content.length - 1) / CHUNK as u64, &mut self.buffer, length);
+        let index = (self.content.length - 1) / self.chunk_data() as u64;
+        let length = self.cipher.as_ref().map_or(length, |cipher| cipher.seal(index, &mut self.buffer, length));
+        chunks::seal(self.content.id(), index, &mut self.buffer, length);
     }
 
     /// In a memory that is nearly full, what was just deleted or overwritten is not left to wait for the collector.
@@ -138,10 +157,7 @@ impl Loose {
     }
 
     pub fn reader(&self, store: &Store, range: Range<u64>) -> Reader {
-        if self.inline.is_empty() {
-            return store.reader(store.pin(), self.content, range);
-        }
-        Reader::of_bytes(store, self.inline.slice(range.start as usize..range.end as usize))
+        store.reader(store.pin(), self.content, range).with_unstored(self.inline.clone())
     }
 }
 

@@ -8,7 +8,7 @@ use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use serde::Deserialize;
 use smalt_fixtures::{CorsRule, Resource, Resources, Website};
 use smalt_service::automation::Subscription;
-use smalt_service::{AccountSettings, Choices, Redundancy};
+use smalt_service::{AccountSettings, Choices, EncryptionScope, Redundancy};
 
 /// As clients read a key: with or without its padding.
 const LENIENT_BASE64: GeneralPurpose = GeneralPurpose::new(
@@ -105,6 +105,18 @@ impl TryFrom<Subscription> for DeclaredSubscription {
     }
 }
 
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "String")]
+struct DeclaredScope((String, EncryptionScope));
+
+impl TryFrom<String> for DeclaredScope {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        EncryptionScope::named(name.trim()).map(Self)
+    }
+}
+
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct AccountOptions {
@@ -120,6 +132,8 @@ pub(super) struct AccountOptions {
     shared_key_access: Option<bool>,
     public_access: Option<bool>,
     resource_group: Option<String>,
+    #[serde(default)]
+    encryption_scopes: Vec<DeclaredScope>,
     change_feed: Option<bool>,
     change_feed_retention_days: Option<NonZeroU32>,
     pub(super) lifecycle: Option<PathBuf>,
@@ -172,6 +186,7 @@ impl AccountOptions {
             change_feed: self.change_feed.or(self.change_feed_retention_days.map(|_| true)),
             change_feed_retention_days: self.change_feed_retention_days.map(NonZeroU32::get),
             lifecycle: None,
+            encryption_scopes: self.encryption_scopes.iter().map(|scope| scope.0.clone()).collect(),
         }
     }
 }

@@ -72,14 +72,8 @@ async fn the_host_can_name_the_account() {
 #[tokio::test]
 async fn what_is_not_built_is_a_400_that_says_so() {
     let smalt = TestServer::start().await;
-    smalt.blob("POST /docs/a?comp=query").await.fails(400, "NotImplemented").says("Query Blob Contents");
-    smalt
-        .blob("PUT /docs/a")
-        .header("x-ms-encryption-scope", "s")
-        .await
-        .fails(400, "NotImplemented")
-        .says("encryption scope");
-
+    let of_disks = smalt.blob("GET /docs/a?comp=pagelist").header("x-ms-previous-snapshot-url", "http://disk/");
+    of_disks.await.fails(400, "NotImplemented").says("managed disks");
     smalt.blob("GET /docs/a?comp=nonsense").await.fails(400, "InvalidQueryParameterValue");
     smalt.blob("POST /docs/a").await.fails(405, "UnsupportedHttpVerb").has("Allow", "DELETE,GET,HEAD,PUT");
 }

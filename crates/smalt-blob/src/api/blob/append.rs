@@ -7,6 +7,7 @@ use smalt_service::Call;
 
 use super::source_blob;
 use crate::api::wire::actor::{actor, target};
+use crate::api::wire::reply::BlobReply;
 use crate::record::revision::Revision;
 use crate::rules;
 use crate::rules::guards::Guards;
@@ -23,6 +24,7 @@ pub(crate) async fn block(call: &Call) -> Result<Response> {
     let uploaded = upload::part(
         call,
         if call.version.since(Version::LARGE_APPENDS) { 100 << 20 } else { 4 << 20 },
+        guards.encryption.key(),
         source_blob::open_range,
     )
     .await;
@@ -33,7 +35,11 @@ pub(crate) async fn block(call: &Call) -> Result<Response> {
     let response = Response::created()
         .header("x-ms-blob-append-offset", offset)
         .header("x-ms-blob-committed-block-count", blob.block_count);
-    Ok(Reply::new(call, response).validators(blob.validators()).uploaded(&uploaded).done())
+    Ok(Reply::new(call, response)
+        .validators(blob.validators())
+        .uploaded(&uploaded)
+        .encryption(blob.encryption.as_deref())
+        .done())
 }
 
 pub(crate) async fn seal(call: &Call) -> Result<Response> {

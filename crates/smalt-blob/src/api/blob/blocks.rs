@@ -15,6 +15,7 @@ use smalt_service::Call;
 use super::put::{self, parse_new_blob};
 use super::source_blob;
 use crate::api::wire::actor::{actor, target};
+use crate::api::wire::reply::BlobReply;
 use crate::namespace::names::parse_block_id;
 use crate::record::blob::{BLOCKS, BlobType};
 use crate::record::revision::Revision;
@@ -50,16 +51,17 @@ pub(crate) async fn put(call: &Call) -> Result<Response> {
     let id =
         call.request.parameter_with("blockid", parse_block_id)?.ok_or_else(|| Error::missing_parameter("blockid"))?;
     let guards = Guards::parse(call)?;
-    let uploaded =
-        upload::part(call, size_limit(call), source_blob::open_range).await.map_err(|error| match error.code() {
+    let uploaded = upload::part(call, size_limit(call), guards.encryption.key(), source_blob::open_range)
+        .await
+        .map_err(|error| match error.code() {
             Code::RequestBodyTooLarge if call.request.has("x-ms-copy-source") => {
                 copy_url::too_large("copy source", size_limit(call))
             }
             _ => error,
         })?;
 
-    rules::blocks::put_block(target(call), &actor(call, &guards), &id, &uploaded.content).await?;
-    Ok(Reply::new(call, Response::created()).uploaded(&uploaded).done())
+    let encryption = rules::blocks::put_block(target(call), &actor(call, &guards), &id, &uploaded.content).await?;
+    Ok(Reply::new(call, Response::created()).uploaded(&uploaded).encryption(encryption.as_deref()).done())
 }
 
 #[derive(Deserialize)]

@@ -1,20 +1,23 @@
 //! Operations on containers.
 
+use http::{HeaderMap, Method};
+use prost::Message;
 use smalt_auth::PublicAccess;
 use smalt_object::conditions::Conditions;
 use smalt_object::lease::{LeaseStatus, about};
 use smalt_object::lease_headers;
 use smalt_object::reply::Reply;
 use smalt_protocol::metadata::Metadata;
-use smalt_protocol::{Code, Error, Response, Result, Version};
+use smalt_protocol::{Code, Error, Request, Response, Result, Version};
 use smalt_service::listing::{Listing, records};
-use smalt_service::{Call, DeletedParent, Parent, SoftDelete, policy};
+use smalt_service::{Call, Credentials, DeletedParent, Parent, SoftDelete, policy};
 use smalt_store::{Time, Transaction};
 
 use crate::api::wire::actor::acl_user;
+use crate::api::wire::encryption::{self, DEFAULT_SCOPE, DENY_OVERRIDE};
 use crate::api::wire::lease;
 use crate::api::wire::listed::{ListingWriter, public_access};
-use crate::namespace::names::{CHANGE_FEED, LOGS, is_system};
+use crate::namespace::names::{CHANGE_FEED, LOGS, check_container_name, is_system};
 use crate::record::container;
 use crate::rules;
 use crate::rules::guards::ON_CONTAINER;
@@ -89,7 +92,8 @@ pub(crate) async fn create(call: &Call) -> Result<Response> {
 }
 
 pub(crate) async fn create_with(call: &Call, metadata: Metadata) -> Result<Response> {
-    let mut container = Parent { metadata, ..call.account.new_parent(&call.resource.parent) };
+    let extra = encryption::of_new_container(call)?.encode_to_vec().into();
+    let mut container = Parent { metadata, extra, ..call.account.new_parent(&call.resource.parent) };
     container.set_public(asked_access(call)?);
     let container = rules::containers::create(&call.account, call.store(), container, acl_user(call)).await?;
     Ok(Reply::new(call, Response::created()).validators(container::validators(&container)).done())
@@ -97,14 +101,15 @@ pub(crate) async fn create_with(call: &Call, metadata: Metadata) -> Result<Respo
 
 pub(crate) async fn get_properties(call: &Call) -> Result<Response> {
     let container = get(call).await?;
+    let (scope, denies_override) = container::shown_scope(&container);
     Ok(Reply::new(call, Response::ok().metadata(&container.metadata))
         .validators(container::validators(&container))
         .lease(LeaseStatus::of(&container::lease(&container)?, call.account.now()))
         .since(Version::PUBLIC_ACCESS_SHOWN, PUBLIC_ACCESS, public_access(&container))
         .since(Version::CONTAINER_IMMUTABILITY, "x-ms-has-immutability-policy", Some(false))
         .since(Version::CONTAINER_IMMUTABILITY, "x-ms-has-legal-hold", Some(false))
-        .since(Version::CONTAINER_ENCRYPTION_SCOPES, "x-ms-default-encryption-scope", Some("$account-encryption-key"))
-        .since(Version::CONTAINER_ENCRYPTION_SCOPES, "x-ms-deny-encryption-scope-override", Some(false))
+        .since(Version::CONTAINER_ENCRYPTION_SCOPES, DEFAULT_SCOPE, Some(scope))
+        .since(Version::CONTAINER_ENCRYPTION_SCOPES, DENY_OVERRIDE, Some(denies_override))
         .since(Version::BLOB_IMMUTABILITY, "x-ms-immutable-storage-with-versioning-enabled", Some(false))
         .done())
 }
@@ -165,6 +170,30 @@ pub(crate) async fn delete(call: &Call) -> Result<Response> {
         None => call.delete_parent(check).await?,
     }
     Ok(Response::accepted())
+}
+
+pub(crate) async fn rename(call: &Call) -> Result<Response> {
+    let (old, new) = (call.request.required_header::<String>("x-ms-source-container-name")?, &call.resource.parent);
+    let lease = lease_headers::id_in(&call.request, "x-ms-source-lease-id")?;
+    check_container_name(&old)?;
+    if old.starts_with('$') || new.starts_with('$') {
+        return Err(Code::InvalidResourceName.because("A container whose name begins with $ keeps it."));
+    }
+    // The caller must be allowed to delete the old name, which a role on the new one does not show.
+    let url = format!("{}/{old}?restype=container", call.base_url()).parse().map_err(|_| Code::InvalidUri)?;
+    let version =
+        call.version.to_string().parse().ok().map(|version| (http::HeaderName::from_static("x-ms-version"), version));
+    call.on_behalf(
+        Request::new(Method::DELETE, url, HeaderMap::from_iter(version), call.request.peer),
+        Credentials::Inherited,
+    )
+    .await?;
+    let check = |container: &Parent| {
+        LeaseStatus::of(&container::lease(container)?, call.account.now())
+            .admit(lease, true, &ON_CONTAINER)
+            .map_err(|error| about("container", &error))
+    };
+    rules::containers::rename(&call.account, call.store(), &old, new, check).await.map(|()| Response::ok())
 }
 
 pub(crate) async fn restore(call: &Call) -> Result<Response> {

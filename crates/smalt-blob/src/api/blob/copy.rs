@@ -1,4 +1,4 @@
-//! Copy Blob and its synchronous form.
+//! Copy Blob, its synchronous form, and Incremental Copy Blob.
 
 use http::StatusCode;
 use smalt_object::checksum::{Checksums, Hasher};
@@ -13,6 +13,7 @@ use super::source_blob::{SourceBlob, copies_tags};
 use crate::api::wire::actor::{actor, target};
 use crate::api::wire::reply::BlobReply;
 use crate::record::blob::{Blob, BlobType};
+use crate::record::revision::Revision;
 use crate::rules;
 use crate::rules::create::NewBlob;
 use crate::rules::guards::Guards;
@@ -74,11 +75,34 @@ async fn copy(
         copied: Some(copied.clone()),
         ..new_blob.blob
     };
-    let uploaded = source.take_whole(hasher).await?;
+    let uploaded = source.take_whole(hasher, guards).await?;
     let blob = rules::copy::copy_blob(target(call), &actor(call, guards), &new_blob, &uploaded.content).await?;
     let response =
         Response::accepted().header("x-ms-copy-id", &copied.id).header("x-ms-copy-status", copied.first_status());
-    Ok(Reply::new(call, response).validators(blob.validators()).version(&blob).checksums(uploaded.checksums).done())
+    Ok(Reply::new(call, response)
+        .validators(blob.validators())
+        .version(&blob)
+        .encryption(blob.encryption.as_deref())
+        .checksums(uploaded.checksums)
+        .done())
+}
+
+/// Azure always answers that it is pending. Here it has ended by then.
+pub(crate) async fn incremental(call: &Call) -> Result<Response> {
+    Revision::require_current(&call.request)?;
+    call.request.required_header::<String>("x-ms-copy-source")?;
+    let (guards, source) = (Guards::parse(call)?, SourceBlob::open_whole(call, false).await?);
+    let name =
+        source.name.clone().ok_or_else(|| Error::not_built("An incremental copy from another host or service"))?;
+    Code::InvalidSourceBlobType.unless(source.blob.kind() == BlobType::Page)?;
+    Code::IncrementalCopySourceMustBeSnapshot.unless(source.blob.snapshot.is_some())?;
+    let (from, copied) = (source.blob.clone(), CopyState::begin(call, source.content.length(), false));
+    let taken = source.take_whole(Hasher::new(Checksums::default(), false, false), &guards).await?;
+    let blob =
+        rules::incremental_copy::copy(target(call), &actor(call, &guards), (&name, &from), &copied, &taken.content)
+            .await?;
+    let response = Response::accepted().header("x-ms-copy-id", &copied.id).header("x-ms-copy-status", "pending");
+    Ok(Reply::new(call, response).validators(blob.validators()).done())
 }
 
 pub(crate) async fn abort(call: &Call) -> Result<Response> {

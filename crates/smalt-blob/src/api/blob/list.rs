@@ -9,7 +9,7 @@ use super::containers;
 use crate::api::lake;
 use crate::api::wire::actor::knows_append_blobs;
 use crate::api::wire::listed::ListingWriter;
-use crate::api::wire::marker;
+use crate::api::wire::{arrow, marker};
 use crate::namespace;
 use crate::namespace::list::{Included, ListQuery, ListedItem};
 use crate::namespace::names;
@@ -77,7 +77,7 @@ pub(crate) async fn blobs(call: &Call) -> Result<Response> {
         }
     }
     let lister = ListingWriter { call, listing: &listing };
-    Ok(listing.reply("Blobs", next.as_ref().map(marker::write), |xml| {
+    let reply = listing.reply("Blobs", next.as_ref().map(marker::write), |xml| {
         for (name, item) in items {
             match item {
                 ListedItem::Prefix => drop(xml.element("BlobPrefix", |xml| _ = xml.encoded_text("Name", &name))),
@@ -88,5 +88,6 @@ pub(crate) async fn blobs(call: &Call) -> Result<Response> {
                 }
             }
         }
-    }))
+    });
+    if arrow::is_asked(&call.request) { arrow::from_xml(reply) } else { Ok(reply) }
 }

@@ -12,5 +12,6 @@ pub(crate) mod list;
 pub(crate) mod pages;
 pub(crate) mod properties;
 pub(crate) mod put;
+pub(crate) mod query;
 pub(crate) mod read;
 pub(crate) mod source_blob;

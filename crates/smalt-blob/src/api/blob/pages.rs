@@ -66,7 +66,7 @@ pub(crate) async fn put(call: &Call) -> Result<Response> {
     let is_update = action.ok_or_else(|| Error::missing_header("x-ms-page-write"))? == 0;
 
     let uploaded = if is_update {
-        upload::part(call, WRITE_BYTES, source_blob::open_range)
+        upload::part(call, WRITE_BYTES, guards.encryption.key(), source_blob::open_range)
             .await
             .map_err(|error| source_blob::without_hashes(call, error))?
     } else {
@@ -81,7 +81,7 @@ pub(crate) async fn put(call: &Call) -> Result<Response> {
     let blob =
         rules::pages::put_page(target(call), &actor(call, &guards), conditions, range, &uploaded.content).await?;
     let reply = Reply::new(call, Response::created()).validators(blob.validators()).sequence_number(&blob);
-    Ok(if is_update { reply.uploaded(&uploaded) } else { reply }.done())
+    Ok(if is_update { reply.uploaded(&uploaded).encryption(blob.encryption.as_deref()) } else { reply }.done())
 }
 
 impl PageChange {
@@ -128,6 +128,7 @@ pub(crate) async fn ranges(call: &Call) -> Result<Response> {
     let (blob, runs) = read_blob(target(call), &actor(call, &guards), async |lookup| {
         let blob = read::find(call, &lookup, &guards).await?.blob;
         blob.require(BlobType::Page)?;
+        blob.require_not_incremental()?;
         let asked = range::clamp(range::asked(call), blob.length())?;
         let pages = (asked.start / PAGE * PAGE).max(resume.unwrap_or(0))..asked.end.next_multiple_of(PAGE);
         let runs =

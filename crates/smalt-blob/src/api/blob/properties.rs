@@ -38,7 +38,12 @@ pub(crate) async fn set(call: &Call) -> Result<Response> {
 pub(crate) async fn set_metadata(call: &Call) -> Result<Response> {
     let (guards, metadata) = (current_guards(call)?, Metadata::read(&call.request)?);
     let blob = rules::properties::set_metadata(target(call), &actor(call, &guards), &metadata).await?;
-    Ok(Reply::new(call, Response::ok()).validators(blob.validators()).version(&blob).stored().done())
+    Ok(Reply::new(call, Response::ok())
+        .validators(blob.validators())
+        .version(&blob)
+        .stored()
+        .encryption(blob.encryption.as_deref())
+        .done())
 }
 
 pub(crate) async fn set_tags(call: &Call) -> Result<Response> {
@@ -80,6 +85,7 @@ pub(crate) async fn snapshot(call: &Call) -> Result<Response> {
         .validators(snapshot.validators)
         .version(&blob)
         .since(Version::SERVER_ENCRYPTION, "x-ms-request-server-encrypted", Some(!metadata.is_empty()))
+        .encryption(blob.encryption.as_deref().filter(|_| !metadata.is_empty()))
         .done())
 }
 

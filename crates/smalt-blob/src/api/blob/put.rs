@@ -62,7 +62,11 @@ async fn store<'a>(call: &'a Call, mut new_blob: NewBlob, guards: &Guards, uploa
 }
 
 pub(crate) fn created<'a>(call: &'a Call, blob: &Blob) -> Reply<'a> {
-    Reply::new(call, Response::created()).validators(blob.validators()).version(blob).stored()
+    Reply::new(call, Response::created())
+        .validators(blob.validators())
+        .version(blob)
+        .stored()
+        .encryption(blob.encryption.as_deref())
 }
 
 fn size_limit(call: &Call) -> u64 {
@@ -93,7 +97,8 @@ pub(crate) async fn blob(call: &Call) -> Result<Response> {
         let claimed = Checksums::of_body(request)?;
         let stated = md5_in(request, "x-ms-blob-content-md5")?;
         let claimed = Checksums { md5: stated.or(claimed.md5), ..claimed };
-        let uploaded = upload::body(call, size_limit(call), Hasher::for_whole(claimed)).await?;
+        let uploaded =
+            upload::body(call, size_limit(call), Hasher::for_whole(claimed), guards.encryption.key()).await?;
         return Ok(store(call, new_blob, &guards, &uploaded).await?.uploaded(&uploaded).done());
     }
 
@@ -135,7 +140,7 @@ pub(crate) async fn from_url(call: &Call) -> Result<Response> {
     }
     let md5 = of_source.md5.or(stated_md5.and_then(|md5| md5.try_into().ok()));
     let claimed = Checksums { md5, crc64: of_source.crc64.or(of_body.crc64) };
-    let uploaded = source.content.take_bytes(Hasher::for_whole(claimed)).await?;
+    let uploaded = source.content.take_bytes(Hasher::for_whole(claimed), guards.encryption.key()).await?;
     let reply = store(call, new_blob, &guards, &uploaded).await;
     let reply = reply.map_err(|error| with_side_of_condition(call, error, "if-match", Code::TargetConditionNotMet))?;
     Ok(reply.checksums(uploaded.checksums.shown_for(call, of_source)).done())

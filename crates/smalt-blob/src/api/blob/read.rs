@@ -30,24 +30,36 @@ pub(crate) async fn find(call: &Call, lookup: &BlobLookup<'_>, guards: &Guards) 
     Ok(found)
 }
 
-async fn look(call: &Call, guards: Guards) -> Result<FoundBlob> {
-    read_blob(target(call), &actor(call, &guards), async |lookup| find(call, &lookup, &guards).await).await
+/// Like [`find`], for a read that shows content or metadata, and so needs the blob's key.
+async fn unlock(call: &Call, lookup: &BlobLookup<'_>, guards: &Guards) -> Result<FoundBlob> {
+    let mut found = find(call, lookup, guards).await?;
+    guards.encryption.unlock(&call.account, &mut found.blob).map(|()| found)
+}
+
+async fn look(call: &Call) -> Result<FoundBlob> {
+    let guards = Guards::parse(call)?;
+    read_blob(target(call), &actor(call, &guards), async |lookup| unlock(call, &lookup, &guards).await).await
 }
 
 pub(crate) async fn properties(call: &Call) -> Result<Response> {
     overrides::check(call)?;
-    let found = look(call, Guards::parse(call)?).await?;
+    let found = look(call).await?;
     let response = Response::ok().header("content-length", found.blob.length());
     Ok(Reply::new(call, response).blob(&found, true).tier(&found.blob).done())
 }
 
 pub(crate) async fn metadata(call: &Call) -> Result<Response> {
-    let FoundBlob { blob, .. } = look(call, Guards::parse(call)?).await?;
-    Ok(Reply::new(call, Response::ok().metadata(&blob.shown_metadata())).validators(blob.validators()).done())
+    let FoundBlob { blob, .. } = look(call).await?;
+    Ok(Reply::new(call, Response::ok().metadata(&blob.shown_metadata()))
+        .validators(blob.validators())
+        .encryption(blob.encryption.as_deref())
+        .done())
 }
 
 pub(crate) async fn tags(call: &Call) -> Result<Response> {
-    let FoundBlob { blob, .. } = look(call, Guards::with_prefix(call, "x-ms-blob-")?).await?;
+    let guards = Guards::with_prefix(call, "x-ms-blob-")?;
+    let FoundBlob { blob, .. } =
+        read_blob(target(call), &actor(call, &guards), async |lookup| find(call, &lookup, &guards).await).await?;
     Ok(Response::ok().xml(Xml::document("Tags", &[], |xml| blob.tags.write(xml))))
 }
 
@@ -61,20 +73,23 @@ pub(crate) async fn content(call: &Call) -> Result<Response> {
         call.spend(&PAGE_BLOB_THROUGHPUT, &[&call.resource.parent, &call.resource.item], length)?;
     }
     let download = Download::new(call, asked.is_some().then_some(range), found.blob.length())?;
-    if call.account.settings.features.last_access_tracking
-        && rules::properties::is_last_access_time_due(&found, call.account.now())
-        && call.check_writable().is_ok()
-    {
-        // The read succeeds even if this write does not.
-        rules::properties::update_last_access_time(target(call), &actor(call, &NO_GUARDS)).await.ok();
-    }
-
+    note_access(call, &found).await;
     download
         .send(reader, |reply| {
             let reply = reply.blob(&found, asked.is_none());
             if call.version.since(Version::TIER_ON_DOWNLOAD) { reply.tier(&found.blob) } else { reply }
         })
         .await
+}
+
+/// The read succeeds even if this write does not.
+pub(crate) async fn note_access(call: &Call, found: &FoundBlob) {
+    if call.account.settings.features.last_access_tracking
+        && rules::properties::is_last_access_time_due(found, call.account.now())
+        && call.check_writable().is_ok()
+    {
+        rules::properties::update_last_access_time(target(call), &actor(call, &NO_GUARDS)).await.ok();
+    }
 }
 
 pub(crate) async fn open(
@@ -85,8 +100,9 @@ pub(crate) async fn open(
 ) -> Result<(FoundBlob, Range<u64>, Reader)> {
     let pin = call.store().pin();
     let (found, range, pages) = read_blob(target, &actor(call, guards), async |lookup| {
-        let found = find(call, &lookup, guards).await?;
+        let found = unlock(call, &lookup, guards).await?;
         let blob = &found.blob;
+        blob.require_not_incremental()?;
         blob.require_online(lookup.now)?;
         let range = range::clamp(asked.clone(), blob.length())?;
         // Pages are written in place, so the reader needs its own list of them.
@@ -100,5 +116,5 @@ pub(crate) async fn open(
         Some(pages) => call.store().reader_of_slices(pin, pages, range.clone()),
         None => call.store().reader(pin, found.blob.hold.content, range.clone()),
     };
-    Ok((found, range, reader))
+    Ok((found, range, reader.under(guards.encryption.key())))
 }

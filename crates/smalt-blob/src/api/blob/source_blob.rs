@@ -19,12 +19,15 @@ use crate::record::blob::{Blob, BlobType};
 use crate::record::revision::Revision;
 use crate::rules;
 use crate::rules::copy::SourcePart;
+use crate::rules::encryption::Offer;
 use crate::rules::guards::Guards;
 
 pub(crate) struct SourceBlob<'a> {
     /// The source's properties. Its hold is not the caller's to use.
     pub(crate) blob: Blob,
     pub(crate) content: CopySource<'a>,
+    /// Its account, container and name, if it is a blob of this server.
+    pub(crate) name: Option<String>,
 }
 
 /// Opens the source of Put Block From URL, Put Page From URL or Append Block From URL, which take only its bytes.
@@ -57,26 +60,31 @@ impl<'a> SourceBlob<'a> {
                 return Err(Error::not_built("Copying tags from a file or from another host"));
             }
             let (content, reply) = CopySource::fetch(call, request, part.range()).await?;
-            return Ok(Self { blob: described_by(&reply, content.length())?, content });
+            return Ok(Self { blob: described_by(&reply, content.length())?, content, name: None });
         }
         let open = async {
             let read = call.on_behalf(request, credentials).await?;
             Code::InvalidUri.unless(matches!(read.operation.name, "Get Blob" | "Read File"))?;
             let (revision, guards) = (Revision::parse(&read.request)?, Guards::parse(&read)?);
             let (source, reader) = (target(&read), actor(&read, &guards));
-            let (blob, content) = if Arc::ptr_eq(&read.account, &call.account) {
+            let (key, is_encrypting) = (guards.encryption.key(), Offer::parse(&call.request)?.key().is_some());
+            let (blob, content) = if Arc::ptr_eq(&read.account, &call.account) && key.is_none() && !is_encrypting {
                 let (blob, content) = rules::copy::hold_source(source, &reader, revision, &part).await?;
                 (blob, CopySource::in_own_account(call, content))
             } else {
                 let pin = read.store().pin();
                 let (blob, slices, range) = rules::copy::read_source(source, &reader, revision, &part).await?;
-                (blob, CopySource::in_other_store(call, read.store().clone(), pin, slices, range))
+                (blob, CopySource::in_other_store(call, read.store().clone(), pin, slices, range, key.cloned()))
             };
             if copies_tags(call)? {
                 read.principal.require(Action::ReadTags)?;
             }
 
-            Ok(Self { blob, content })
+            Ok(Self {
+                blob,
+                content,
+                name: Some(format!("{}/{}/{}", read.account.settings.name, source.container, source.name)),
+            })
         };
         open.await.map_err(|error: Error| match (error.code(), credentials) {
             (Code::BlobNotFound, Credentials::Inherited) => error,
@@ -85,9 +93,9 @@ impl<'a> SourceBlob<'a> {
     }
 
     /// Takes the content of a source from [`Self::open_whole`], laid out as its type of blob needs.
-    pub(crate) async fn take_whole(self, hasher: Hasher) -> Result<Uploaded> {
+    pub(crate) async fn take_whole(self, hasher: Hasher, guards: &Guards) -> Result<Uploaded> {
         let (is_list, needs_list) = (self.blob.hold.content.is_list(), self.blob.kind() != BlobType::Block);
-        self.content.take_with_layout(hasher, is_list, needs_list).await
+        self.content.take_with_layout(hasher, guards.encryption.key(), is_list, needs_list).await
     }
 }
 

@@ -10,6 +10,7 @@ use smalt_service::Call;
 use crate::api::blob::source_blob;
 use crate::api::wire::actor::{actor, target};
 use crate::api::wire::dfs;
+use crate::api::wire::encryption::KEY_HASH;
 use crate::rules;
 use crate::rules::files::FileWrite;
 use crate::rules::guards::Guards;
@@ -59,14 +60,15 @@ pub(crate) async fn append(call: &Call) -> Result<Response> {
         let of_body = call.request.header("content-type").filter(|sent| *sent != "application/octet-stream");
         write.headers.content_type = of_body.map(String::from);
     }
-    let mut uploaded = upload::part(call, APPEND_BYTES, source_blob::open_range).await?;
+    let mut uploaded = upload::part(call, APPEND_BYTES, guards.encryption.key(), source_blob::open_range).await?;
     let claims = ["content-md5", CRC64, "x-ms-source-content-md5", "x-ms-source-content-crc64"];
     if !(uploaded.was_structured || claims.iter().any(|header| call.request.has(header))) {
         uploaded.checksums = Checksums::default();
     }
     let flushed = rules::files::append(target(call), &actor(call, &guards), &write, &uploaded.content, flushes).await?;
     let reply = Reply::new(call, Response::accepted().optional("x-ms-lease-renewed", write.renews.then_some(true)))
-        .uploaded(&uploaded);
+        .uploaded(&uploaded)
+        .always(KEY_HASH, guards.encryption.key_hash());
     Ok(flushed.into_iter().fold(reply, Reply::validators).done())
 }
 
@@ -75,7 +77,7 @@ pub(crate) async fn flush(call: &Call) -> Result<Response> {
     let (write, guards) = FileWrite::parse(call, true)?;
     let flushed = rules::files::flush(target(call), &actor(call, &guards), &write).await?;
     let response = Response::ok()
-        .header("x-ms-request-server-encrypted", false)
+        .header("x-ms-request-server-encrypted", guards.encryption.key().is_some())
         .optional("x-ms-lease-renewed", write.renews.then_some(true));
-    Ok(Reply::new(call, response).validators(flushed).done())
+    Ok(Reply::new(call, response).validators(flushed).always(KEY_HASH, guards.encryption.key_hash()).done())
 }

@@ -38,6 +38,8 @@ pub(crate) fn page_size(call: &Call) -> Result<usize> {
 struct Listed<'a> {
     #[serde(rename = "EncryptionContext", skip_serializing_if = "Option::is_none")]
     encryption_context: Option<&'a str>,
+    #[serde(rename = "EncryptionScope", skip_serializing_if = "Option::is_none")]
+    encryption_scope: Option<&'a str>,
     content_length: String,
     creation_time: String,
     etag: String,
@@ -63,6 +65,7 @@ fn listed<'a>(path: &'a str, blob: &'a Blob) -> Listed<'a> {
     let node = blob.node.as_deref();
     Listed {
         encryption_context: node.and_then(|node| node.encryption_context.as_deref()),
+        encryption_scope: blob.scope(),
         content_length: blob.length().to_string(),
         creation_time: dfs::file_time(blob.created).to_string(),
         etag: blob.validators().etag().to_string(),

@@ -8,6 +8,7 @@ use smalt_service::Call;
 
 use crate::api::blob::read;
 use crate::api::wire::actor::{actor, target};
+use crate::api::wire::encryption::KEY_HASH;
 use crate::api::wire::reply::BlobReply;
 use crate::api::wire::{dfs, sas};
 use crate::record::acl::parse_mode;
@@ -87,7 +88,11 @@ pub(crate) async fn create(call: &Call) -> Result<Response> {
         true => rules::paths::create_path(target(call), &actor(call, &guards), &new).await?,
         false => rules::flat_paths::create_path(target(call), &actor(call, &guards), &new).await?,
     };
-    Ok(Reply::new(call, Response::created()).validators(made).stored().done())
+    Ok(Reply::new(call, Response::created())
+        .validators(made)
+        .stored()
+        .always(KEY_HASH, guards.encryption.key_hash())
+        .done())
 }
 
 /// Finds a path for its system properties or its ACL, which need no permission on the path itself.

@@ -8,6 +8,7 @@ use smalt_protocol::{Code, Request, Result, Version};
 use smalt_service::Call;
 
 use crate::record::revision::Revision;
+use crate::rules::encryption::Offer;
 use crate::rules::guards::Guards;
 use crate::rules::tag_query::TagQuery;
 
@@ -56,12 +57,22 @@ impl Guards {
         if tags.is_some() {
             call.principal.require(Action::ReadTags)?;
         }
-        Ok(Self { lease: lease_headers::id_in(&call.request, "x-ms-lease-id")?, conditions, tags })
+        Ok(Self {
+            lease: lease_headers::id_in(&call.request, "x-ms-lease-id")?,
+            conditions,
+            tags,
+            encryption: Offer::parse(&call.request)?,
+        })
     }
 
     /// What a rename demands of its source.
     pub(crate) fn of_source(call: &Call) -> Result<Self> {
         let conditions = Conditions::parse(&call.request, "x-ms-source-")?;
-        Ok(Self { lease: lease_headers::id_in(&call.request, "x-ms-source-lease-id")?, conditions, tags: None })
+        Ok(Self {
+            lease: lease_headers::id_in(&call.request, "x-ms-source-lease-id")?,
+            conditions,
+            tags: None,
+            encryption: Offer::Nothing,
+        })
     }
 }

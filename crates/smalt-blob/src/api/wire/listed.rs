@@ -53,6 +53,17 @@ impl ListingWriter<'_> {
         }
     }
 
+    fn metadata(&self, xml: &mut Xml, blob: &Blob) {
+        let is_hidden = blob.encryption.as_ref().is_some_and(|encryption| !encryption.metadata.is_empty());
+        match self.listing.includes("metadata") {
+            true if is_hidden && blob.shown_metadata().is_empty() => {
+                _ = xml.text_with("Metadata", &[("Encrypted", "true")], "")
+            }
+            true => blob.shown_metadata().write_xml(xml),
+            false => {}
+        }
+    }
+
     fn deletion(&self, xml: &mut Xml, deletion: Option<SoftDelete>) {
         if let Some(deletion) = deletion {
             xml.text("DeletedTime", http_time(deletion.time))
@@ -79,14 +90,12 @@ impl ListingWriter<'_> {
                     Some(_) => drop(xml.text("LeaseStatus", "unlocked").text("LeaseState", "expired")),
                     None => self.lease(xml, lease),
                 }
+                let (scope, denies_override) = container::shown_scope(container);
                 xml.optional("PublicAccess", self.since(Version::PUBLIC_ACCESS_SHOWN, public_access(container)))
-                    .optional(
-                        "DefaultEncryptionScope",
-                        self.since(Version::CONTAINER_ENCRYPTION_SCOPES, Some("$account-encryption-key")),
-                    )
+                    .optional("DefaultEncryptionScope", self.since(Version::CONTAINER_ENCRYPTION_SCOPES, Some(scope)))
                     .optional(
                         "DenyEncryptionScopeOverride",
-                        self.since(Version::CONTAINER_ENCRYPTION_SCOPES, Some(false)),
+                        self.since(Version::CONTAINER_ENCRYPTION_SCOPES, Some(denies_override)),
                     )
                     .optional("HasImmutabilityPolicy", self.since(Version::CONTAINER_IMMUTABILITY, Some(false)))
                     .optional("HasLegalHold", self.since(Version::CONTAINER_IMMUTABILITY, Some(false)))
@@ -129,9 +138,7 @@ impl ListingWriter<'_> {
                 .optional("HasVersionsOnly", (listed_as == ListedAs::VersionsOnly).then_some(true))
                 .optional("Deleted", blob.deletion.map(|_| true))
                 .element("Properties", |xml| self.properties(xml, blob, listed_as));
-            if self.listing.includes("metadata") {
-                blob.shown_metadata().write_xml(xml);
-            }
+            self.metadata(xml, blob);
             if self.listing.includes("tags") && blob.tags.count().is_some() {
                 xml.element("Tags", |xml| blob.tags.write(xml));
             }
@@ -146,9 +153,7 @@ impl ListingWriter<'_> {
             if self.call.version.since(Version::BLOB_IMMUTABILITY) {
                 xml.element("Properties", |xml| self.properties(xml, directory, ListedAs::Current));
             }
-            if self.listing.includes("metadata") {
-                directory.shown_metadata().write_xml(xml);
-            }
+            self.metadata(xml, directory);
         });
     }
 
@@ -197,7 +202,12 @@ impl ListingWriter<'_> {
                 .text("CopyProgress", copied.progress(now))
                 .optional("CopyCompletionTime", copied.ended(now).map(http_time));
         }
+        if let Some(copy) = &blob.incremental {
+            xml.text("IncrementalCopy", true).text("DestinationSnapshot", iso_time(copy.snapshot));
+        }
         xml.optional("ServerEncrypted", self.since(Version::SERVER_ENCRYPTION, Some(true)))
+            .optional("CustomerProvidedKeySha256", self.since(Version::CUSTOMER_KEYS, blob.key_hash()))
+            .optional("EncryptionScope", self.since(Version::CUSTOMER_KEYS, blob.scope()))
             .optional("Sealed", self.since(Version::SEALED_BLOBS, blob.sealed.then_some(true)));
         self.deletion(xml, blob.deletion);
         let policy = blob.immutability.policy.filter(|_| self.listing.includes("immutabilitypolicy"));

@@ -2,7 +2,9 @@
 
 pub(crate) mod actor;
 
+pub(crate) mod arrow;
 pub(crate) mod dfs;
+pub(crate) mod encryption;
 pub(crate) mod expiry;
 pub(crate) mod guards;
 pub(crate) mod lease;

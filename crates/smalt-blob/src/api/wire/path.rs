@@ -1,6 +1,6 @@
 //! The paths of containers and blobs.
 
-use smalt_protocol::{Code, Error, Request, Result};
+use smalt_protocol::{Code, Request, Result};
 use smalt_service::{AccountSettings, Level, Resource};
 
 use super::dfs;
@@ -10,9 +10,6 @@ use crate::namespace::names::{CHANGE_FEED, LOGS, ROOT, WEB, blob_name, check_con
 pub(crate) fn resolve(request: &mut Request, path: &str, account: &AccountSettings) -> Result<Resource> {
     if request.is_for_website {
         return Ok(Resource { level: WEBSITE, parent: WEB.into(), item: path.into() });
-    }
-    if request.parameter("ses").is_some_and(|scope| !scope.is_empty()) {
-        return Err(Error::not_built("An encryption scope (ses)"));
     }
     if path.is_empty() && request.parameter("comp") == Some("batch") {
         // The JavaScript client takes the account of a path-style URL for a container.

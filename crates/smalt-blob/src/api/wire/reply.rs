@@ -7,10 +7,12 @@ use smalt_protocol::time::Iso;
 use smalt_service::Call;
 use smalt_store::Time;
 
+use super::encryption::{KEY_HASH, SCOPE};
 use super::{dfs, levels};
 use crate::namespace::history::FoundBlob;
 use crate::record::acl::AccessControl;
 use crate::record::blob::{Blob, BlobType};
+use crate::record::encryption::Encryption;
 use crate::record::immutability::Immutability;
 use crate::record::path::PathProperties;
 use crate::record::tier::Tier;
@@ -29,6 +31,8 @@ pub(crate) fn last_access_time(call: &Call, blob: &Blob) -> Option<impl std::fmt
 pub(crate) trait BlobReply {
     #[must_use]
     fn version(self, blob: &Blob) -> Self;
+    #[must_use]
+    fn encryption(self, encryption: Option<&Encryption>) -> Self;
 
     #[must_use]
     fn sequence_number(self, blob: &Blob) -> Self;
@@ -60,6 +64,11 @@ pub(crate) trait BlobReply {
 impl BlobReply for Reply<'_> {
     fn version(self, blob: &Blob) -> Self {
         self.since(Version::BLOB_VERSIONS, "x-ms-version-id", blob.version.map(iso_time))
+    }
+
+    fn encryption(self, encryption: Option<&Encryption>) -> Self {
+        let Some(Encryption { key_hash, scope, .. }) = encryption else { return self };
+        self.always(KEY_HASH, key_hash.as_ref()).always(SCOPE, scope.as_ref())
     }
 
     fn sequence_number(self, blob: &Blob) -> Self {
@@ -94,6 +103,9 @@ impl BlobReply for Reply<'_> {
             .since(Version::OPEN_RANGES, "accept-ranges", Some("bytes"))
             .copied(blob.copied.as_ref())
             .since(Version::SERVER_ENCRYPTION, "x-ms-server-encrypted", Some(true))
+            .encryption(blob.encryption.as_deref())
+            .always("x-ms-incremental-copy", blob.incremental.as_ref().map(|_| true))
+            .always("x-ms-copy-destination-snapshot", blob.incremental.as_ref().map(|copy| iso_time(copy.snapshot)))
             .since(Version::CREATION_TIME, "x-ms-creation-time", Some(http_time(blob.created)))
             .since(
                 Version::BLOB_VERSIONS,

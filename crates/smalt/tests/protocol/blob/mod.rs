@@ -3,12 +3,15 @@ mod blocks;
 mod checksums;
 mod containers;
 mod copies;
+mod encryption;
 mod guards;
 mod history;
+mod incremental_copies;
 mod listing;
 mod pages;
 mod properties;
 mod reference;
+mod renames;
 mod signatures;
 mod versions;
 

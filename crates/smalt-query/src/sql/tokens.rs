@@ -1,0 +1,40 @@
+//! The words of a statement.
+
+use winnow::ascii::{digit0, digit1, multispace0};
+use winnow::combinator::{alt, delimited, opt, preceded, repeat, terminated};
+use winnow::error::EmptyError;
+use winnow::token::{one_of, take_till, take_while};
+use winnow::{Parser, Result};
+
+#[derive(Clone, PartialEq)]
+pub(super) enum Token<'a> {
+    Word(&'a str),
+    Number(&'a str),
+    Symbol(&'a str),
+    /// In single quotes.
+    Text(String),
+    /// In double quotes.
+    Name(String),
+}
+
+/// Within it, the quote is doubled.
+fn quoted<'a>(quote: char) -> impl Parser<&'a str, String, EmptyError> {
+    let parts = repeat(0.., alt((take_till(1.., quote), preceded(quote, quote.take()))));
+    delimited(quote, parts.fold(String::new, |text, part: &str| text + part), quote)
+}
+
+fn token<'a>(input: &mut &'a str) -> Result<Token<'a>, EmptyError> {
+    alt((
+        alt(((digit1, opt(('.', digit0))).take(), ('.', digit1).take())).map(Token::Number),
+        take_while(1.., |letter: char| letter.is_alphanumeric() || letter == '_').map(Token::Word),
+        alt(("<=", ">=", "<>", "!=", one_of(|symbol| "=<>+-*/%(),.[];".contains(symbol)).take())).map(Token::Symbol),
+        quoted('\'').map(Token::Text),
+        quoted('"').map(Token::Name),
+    ))
+    .parse_next(input)
+}
+
+/// Fails with the offset of what is no token.
+pub(super) fn split(text: &str) -> Result<Vec<Token<'_>>, usize> {
+    preceded(multispace0, repeat(0.., terminated(token, multispace0))).parse(text).map_err(|error| error.offset())
+}
