@@ -72,7 +72,7 @@ def drain(server: Smalt, queue: str = "events") -> list[Any]:
 
 
 def compare(server: Smalt, items: list[Announced]) -> Counter[str]:
-    """Asserts that just the changes which happened have an event and one record, and that sequencers order each name's."""
+    """Asserts that just the changes which happened have an event and one record, in order for each name."""
     happened, events = {mark for item in items for mark in item.happened}, drain(server)
     records = [record for record in feed(server).list_changes() if "/blobs/item" in record["subject"]]
     assert {event["data"]["clientRequestId"] for event in events} == happened

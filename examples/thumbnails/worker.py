@@ -35,6 +35,7 @@ class Webhook(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        event: EventGridEvent | CloudEvent[dict[str, str]]
         event = EventGridEvent.from_dict(body[0]) if isinstance(body, list) else CloudEvent.from_dict(body)
         kind = event.event_type if isinstance(event, EventGridEvent) else event.type
         data = dict(event.data or {})

@@ -28,10 +28,6 @@ impl Sink for Nowhere {
     fn send(&self, _: Bytes) -> bool {
         true
     }
-
-    fn is_wanted(&self) -> bool {
-        true
-    }
 }
 
 fn runs(sql: &str, content: &[u8], input: &str, output: &str) -> bool {

@@ -143,9 +143,8 @@ def test_every_route_answers_as_the_openapi_description_says(smalt):
     smalt.control("checkpoint", "save", "kept")
 
     def check(instance, content):
-        jsonschema.validate(
-            instance, content["application/json"].get("schema", {}) | {"components": description["components"]}
-        )
+        schema = content["application/json"].get("schema", {})
+        jsonschema.validate(instance, {"allOf": [schema], "components": description["components"]})
 
     for path, methods in description["paths"].items():
         for method, operation in methods.items():

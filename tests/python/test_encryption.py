@@ -67,6 +67,8 @@ def test_a_folder_a_follower_a_backup_and_a_log_have_neither_key_nor_text(tmp_pa
         assert_readable(container(follower, f"{ACCOUNT}-secondary"))
         requests = run("requests", *admin).stdout
         assert "AuthenticationFailed" in requests
+        dump = run("dump", tmp_path / "dump", *admin)
+        assert "customer specified encryption" in dump.stderr and not list(tmp_path.glob("dump/*"))
         primary.stop(signal.SIGTERM)
     for place in ("a", "b", "backup"):
         assert_hidden(tmp_path / place, requests, (tmp_path / "debug.log").read_text())

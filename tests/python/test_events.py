@@ -1,4 +1,4 @@
-"""Events, the change feed and lifecycle rules, through kills and restores. KILLS and SEED choose how many, and which."""
+"""Events, the change feed and lifecycle rules, through kills and restores. KILLS and SEED choose the kills."""
 
 import json
 import os
@@ -165,3 +165,5 @@ def test_a_declared_policy_shows_its_effect_once_the_clock_has_moved(tmp_path):
         assert "configuration" in server.refusal("lifecycle", "delete")
     write_files(tmp_path, {"policy.json": json.dumps({"rules": [RULE | {"type": "Other"}]})})
     assert 'policy.json: the rule "old": type must be Lifecycle' in run("--in-memory", *flags).stderr
+    write_files(tmp_path, {"policy.json": json.dumps({"rules": [RULE]}).replace('"type"', '"name": "new", "type"')})
+    assert 'has the field "name" twice' in run("--in-memory", *flags).stderr

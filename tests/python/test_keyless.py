@@ -1,4 +1,4 @@
-"""Unmodified credentials and the management SDK. Whatever could ask the cloud runs in a network that has only loopback."""
+"""Unmodified credentials and the management SDK. Whatever could ask the cloud runs with only loopback."""
 
 import json
 import shutil
@@ -14,7 +14,6 @@ from azure.core.credentials import AccessToken
 from azure.core.exceptions import ClientAuthenticationError
 from azure.mgmt.storage import StorageManagementClient
 from azure.storage.blob import BlobServiceClient
-
 
 from harness import ADMIN_TOKEN, BINARY, FREE_PORTS, ROOT, Smalt, environment, run
 from loopback import isolated

@@ -6,7 +6,9 @@ import json
 import os
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
+from pathlib import Path
 from random import Random
+from urllib.request import Request, urlopen
 
 import duckdb
 import pyarrow
@@ -15,7 +17,8 @@ import pytest
 from azure.core.exceptions import HttpResponseError
 from azure.storage.blob import ArrowDialect, DelimitedJsonDialect, DelimitedTextDialect, QuickQueryDialect
 
-from harness import Smalt
+from harness import ACCOUNT, Smalt
+from plain import account_sas, until
 
 SEED, QUERIES = int(os.environ.get("SEED", 1)), int(os.environ.get("QUERIES", 150))
 HEADED, JSON, PARQUET = DelimitedTextDialect(has_header=True), DelimitedJsonDialect(), QuickQueryDialect.Parquet
@@ -136,6 +139,7 @@ def test_random_queries_agree_with_duckdb(docs, tmp_path, form):
         ("DATE_DIFF('hour','2018-11-09T00:00+05:30','2018-11-09T01:00:23-08:00')", "14"),
         ("EXTRACT(YEAR FROM '2010-01-01T'), EXTRACT(timezone_minute FROM '2010-01-01T00:00+05:30')", "2010,30"),
         ("TO_STRING(CAST('1969-07-20T20:18Z' AS TIMESTAMP), 'MMMM d, y h:mm a xxx')", '"July 20, 1969 8:18 PM +00:00"'),
+        ("TO_TIMESTAMP('9999-12-31T23:59:59Z') > '2020T' -- never\n", "true"),
         ("UTCNOW() > '2020T', _1 > 9, _1 > '9', _2 + 1, COALESCE(NULL, _1)", "true,true,false,,10"),
     ],
 )
@@ -151,6 +155,8 @@ def test_csv_is_read_as_people_save_it(docs):
     assert found == (b"Full Name,Age\nAnn\tB,7\nDi,9\n", errors)
     for broken in (b'a\n"open', b"a\n\xe9", b"a\n" + b"x" * (9 << 20)):
         assert ask(docs, broken, "SELECT * FROM BlobStorage") == (b"a\n", [("ParseError", True, 2)])
+    found = ask(docs, b"1,3\n2,N/A\n3,5\n", "SELECT _1, _2 * 2 FROM BlobStorage")
+    assert found == (b"1,6\n3,10\n", [("InvalidTypeConversion", False, 4)])
     assert ask(docs, b"1\n0\n2", "SELECT 6 / _1 FROM BlobStorage") == (b"6\n", [("ClientError", True, 2)])
 
 
@@ -172,14 +178,14 @@ def test_json_paths_lead_into_documents(docs):
 @pytest.mark.parametrize("compression", ["none", "snappy", "gzip", "zstd", "lz4"])
 def test_parquet_keeps_its_types(docs, compression):
     columns = {
-        "day": [date(2020, 2, 3)],
+        "day": [date(9999, 12, 31)],
         "time": pyarrow.array([datetime(2020, 2, 3, 4, 5, 6)], pyarrow.timestamp("ns")),
         "cost": [Decimal("-0.50")],
         "parts": [[{"a": 1}, None]],
     }
     content = as_parquet(pyarrow.table(columns), compression=compression)
     found = ask(docs, content, "SELECT * FROM BlobStorage WHERE parts[0].a = 1 AND cost < 0", PARQUET, JSON)
-    times = '"day":"2020-02-03T00:00:00+00:00","time":"2020-02-03T04:05:06+00:00"'
+    times = '"day":"9999-12-31T00:00:00+00:00","time":"2020-02-03T04:05:06+00:00"'
     assert found == (("{" + times + ',"cost":-0.50,"parts":[{"a":1},null]}\n').encode(), [])
 
 
@@ -220,6 +226,23 @@ def test_a_query_that_cannot_run_is_refused_with_the_cause(docs, sql, cause):
     assert (refusal.value.status_code, refusal.value.error_code) == (400, "ErrorProcessingQueryExpression")
 
 
+def test_a_query_that_would_take_hours_ends_when_its_client_leaves():
+    with Smalt("--in-memory") as server:
+        server.blobs().create_container("docs").upload_blob("a", b"a" * 4_000_000)
+        sql = f"SELECT * FROM BlobStorage WHERE _1 LIKE '%{'a' * 200_000}b'"
+        body = f"<QueryRequest><QueryType>SQL</QueryType><Expression>{sql}</Expression></QueryRequest>".encode()
+        url = f"{server.url()}/docs/a?comp=query&{account_sas(ACCOUNT)}"
+
+        def is_running():
+            return any(
+                name.read_text() == "query\n" for name in Path(f"/proc/{server.process.pid}/task").glob("*/comm")
+            )
+
+        with urlopen(Request(url, body)) as reply:
+            assert reply.read(3) == b"Obj" and is_running()
+        until(lambda: not is_running())
+
+
 def test_a_long_chain_is_not_deep(docs):
     chain = " OR ".join(f"_1 = {number}" for number in range(10_000))
     assert ask(docs, b"9999\n10000\n", f"SELECT * FROM BlobStorage WHERE {chain}") == (b"9999\n", [])
@@ -229,9 +252,19 @@ def test_a_listing_in_arrow_says_what_one_in_xml_does(docs):
     for name in ("list/a &<\uffff", "list/b", "list/dir/c"):
         blob = docs.upload_blob(name, b"text", metadata={"Owner": "me"}, tags={"kind": "", "size": "small"})
     blob.create_snapshot()
-    fields = (
-        "name size snapshot metadata tags etag last_modified creation_time blob_tier blob_type server_encrypted".split()
-    )
+    fields = [
+        "name",
+        "size",
+        "snapshot",
+        "metadata",
+        "tags",
+        "etag",
+        "last_modified",
+        "creation_time",
+        "blob_tier",
+        "blob_type",
+        "server_encrypted",
+    ]
 
     def listed(**options):
         blobs = docs.list_blobs("list/", include=["metadata", "tags", "snapshots"], results_per_page=3, **options)

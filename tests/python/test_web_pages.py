@@ -136,7 +136,8 @@ def publish_application(smalt):
         static_website=StaticWebsite(enabled=True, default_index_document_path="index.html")
     )
     script = """
-        const show = async () => (document.body.textContent = `${location.pathname} ${(await (await fetch("/data.json")).json()).word}`);
+        const word = async () => (await (await fetch("/data.json")).json()).word;
+        const show = async () => (document.body.textContent = `${location.pathname} ${await word()}`);
         addEventListener("click", () => (history.pushState({}, "", "/albums/7"), show()));
         show();
     """

@@ -74,8 +74,6 @@ def test_a_policy_goes_through_a_million_blobs_beside_requests_and_then_rests(tm
         server.control("clock", "advance", "100d")
         time.sleep(10)
         idle, waits = processor_seconds(server) - before, sorted(waits)
-        print(
-            f"\nran for {took:.0f} s, peak {server.peak_memory_mib():.0f} MiB; then {idle:.2f} s of processor time in 10 s"
-        )
+        print(f"\nran for {took:.0f} s, peak {server.peak_memory_mib():.0f} MiB; then {idle:.2f} s of work in 10 s")
         print(f"writes beside it: median {waits[len(waits) // 2] * 1000:.1f} ms, longest {waits[-1] * 1000:.0f} ms")
         assert server.peak_memory_mib() < 256 and idle < 0.3

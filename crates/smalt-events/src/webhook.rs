@@ -208,7 +208,9 @@ impl Webhooks {
                 ..Failure::of_status(answer.status())
             });
         }
-        let document: Value = serde_json::from_slice(answer.body()).unwrap_or_default();
+        let document: Value =
+            serde_json::from_slice(answer.body().strip_prefix("\u{feff}".as_bytes()).unwrap_or(answer.body()))
+                .unwrap_or_default();
         let mut fields = document.as_object().into_iter().flatten();
         match fields.find(|(name, _)| name.eq_ignore_ascii_case("validationResponse")) {
             Some((_, echoed)) if echoed != code => {

@@ -19,6 +19,11 @@ pub async fn dump(client: &Client, root: &Path, progress: Progress<'_>) -> Resul
     fs::create_dir_all(root).map_err(|error| Error::file(root, error))?;
     fs::create_dir(&account)
         .map_err(|error| Error::file(&account, format_args!("{error}; a dump replaces nothing")))?;
+    // A part of a dump would look like a whole one.
+    fill(client, &account, progress).await.inspect_err(|_| drop(fs::remove_dir_all(&account)))
+}
+
+async fn fill(client: &Client, account: &Path, progress: Progress<'_>) -> Result<()> {
     let mut resources = Resources::default();
     for &service in &client.services {
         resources.cors.extend(client.cors_rules(service).await?);
@@ -67,7 +72,9 @@ async fn dump_objects(
     let download = |listed: Listed| {
         let file = writer.add(&listed).map_err(|error| Error::file(folder, error));
         async move {
-            if let Some(mut file) = file?.filter(|_| listed.length != Some(0)) {
+            // The listing has a mark in place of metadata that is encrypted. Asking for such a blob gives the server's reason.
+            let is_empty = listed.length == Some(0) && !listed.properties.metadata.contains_key("@Encrypted");
+            if let Some(mut file) = file?.filter(|_| !is_empty) {
                 let object = Object { client, service, parent, name: &listed.name };
                 object.download(&mut file).await.map_err(|error| error.about(&listed.name))?;
             }

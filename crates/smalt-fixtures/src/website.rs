@@ -9,7 +9,7 @@ pub(crate) const PROPERTIES: &str = "?restype=service&comp=properties";
 
 /// A website that is enabled.
 #[derive(Clone, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a table, such as { index_document = \"index.html\" }")]
 pub struct Website {
     #[serde(skip_serializing_if = "Option::is_none")]
     index_document: Option<String>,

@@ -1,44 +1,30 @@
 //! The value of an expression in a row.
 
-use std::cell::Cell;
 use std::cmp::Ordering;
 
-use crate::fault::{Fault, Outcome};
+use crate::fault::Outcome;
 use crate::functions::{arithmetic, call, is_like};
 use crate::input::Row;
-use crate::messages::Sink;
+use crate::messages::Channel;
 use crate::moment::Moment;
 use crate::sql::tree::{Column, Expression};
 use crate::value::Value;
-
-/// How many bytes of values are gone through between two looks at whether the client is still there.
-const PATIENCE: usize = 1 << 20;
 
 pub(crate) struct Evaluator<'a> {
     pub(crate) columns: &'a [Column],
     /// For each of those, its place in a row that has places.
     pub(crate) places: Vec<usize>,
     pub(crate) now: Moment,
-    pub(crate) sink: &'a dyn Sink,
-    pub(crate) spent: Cell<usize>,
+    pub(crate) channel: &'a Channel<'a>,
 }
 
 impl Evaluator<'_> {
-    pub(crate) fn spend(&self, work: usize) -> Outcome<()> {
-        self.spent.set(self.spent.get() + work);
-        if self.spent.get() < PATIENCE {
-            return Ok(());
-        }
-        self.spent.set(0);
-        if self.sink.is_wanted() { Ok(()) } else { Err(Fault::abandoned()) }
-    }
-
     /// For output: a number that stands by itself keeps its digits.
     pub(crate) fn item<'a>(&self, expression: &'a Expression, row: &'a Row) -> Outcome<Value<'a>> {
         match expression {
             Expression::Number(_, typed) => Ok(Value::Json(typed.into())),
             Expression::Column(column) => {
-                self.spend(row.cost_of_a_look())?;
+                self.channel.spend(row.cost_of_a_look())?;
                 row.get(&self.columns[*column], self.places[*column])
             }
             _ => self.value(expression, row),
@@ -68,7 +54,7 @@ impl Evaluator<'_> {
             }
             _ => Value::or_null(self.truth(expression, row)?, Value::Bool),
         };
-        self.spend(value.size()).map(|()| value)
+        self.channel.spend(value.size()).map(|()| value)
     }
 
     /// `None` is SQL's unknown.
@@ -89,12 +75,14 @@ impl Evaluator<'_> {
             Expression::In(value, choices) => {
                 let value = self.value(value, row)?;
                 let is_chosen =
-                    |choice| self.spend(value.size()).and_then(|()| compare(&value, choice, Ordering::is_eq));
+                    |choice| self.channel.spend(value.size()).and_then(|()| compare(&value, choice, Ordering::is_eq));
                 decided_by(true, choices.iter().map(is_chosen))
             }
             Expression::Like(operands, escape) => {
                 let texts = self.value(&operands[0], row)?.text().zip(self.value(&operands[1], row)?.text());
-                texts.map(|(text, pattern)| is_like(&text, &pattern, *escape, |work| self.spend(work))).transpose()
+                texts
+                    .map(|(text, pattern)| is_like(&text, &pattern, *escape, |work| self.channel.spend(work)))
+                    .transpose()
             }
             Expression::IsMissing(inner) => Ok(Some(matches!(self.value(inner, row)?, Value::Missing))),
             _ => self.value(expression, row)?.truth(),

@@ -3,6 +3,8 @@
 //! It is written here and not by the Avro library, which puts a record's namespace in a field of its own. The SDKs for
 //! JavaScript, .NET and Java look for the whole of it in `name`.
 
+use std::cell::Cell;
+
 use bytes::Bytes;
 use prost::encoding::encode_varint;
 
@@ -12,8 +14,6 @@ use crate::fault::{Fault, Outcome};
 pub trait Sink {
     /// Waits until there is room. Says whether the client is still there.
     fn send(&self, piece: Bytes) -> bool;
-
-    fn is_wanted(&self) -> bool;
 }
 
 const SCHEMA: &str = concat!(
@@ -34,11 +34,22 @@ enum Field<'a> {
     Flag(bool),
 }
 
-pub(crate) struct Messages<'a> {
+/// After going through this many bytes of records and values, a query tells its progress. Only writing shows whether the
+/// client is still there.
+const PATIENCE: usize = 4 << 20;
+
+/// The way to the client, for whole blocks.
+pub(crate) struct Channel<'a> {
     sink: &'a dyn Sink,
     /// Ends each block.
     marker: [u8; 16],
     total: u64,
+    pub(crate) scanned: Cell<u64>,
+    spent: Cell<usize>,
+}
+
+pub(crate) struct Messages<'a> {
+    channel: &'a Channel<'a>,
     unsent: Vec<u8>,
     /// They follow the data that was made before them.
     errors: Vec<u8>,
@@ -66,27 +77,43 @@ fn block(fields: &[Field], marker: &[u8], out: &mut Vec<u8>) {
     out.extend_from_slice(marker);
 }
 
+impl<'a> Channel<'a> {
+    pub(crate) fn new(sink: &'a dyn Sink, marker: [u8; 16], total: u64) -> Self {
+        Self { sink, marker, total, scanned: Cell::new(0), spent: Cell::new(0) }
+    }
+
+    fn send(&self, blocks: Vec<u8>) -> Outcome<()> {
+        self.spent.set(0);
+        if self.sink.send(blocks.into()) { Ok(()) } else { Err(Fault::abandoned()) }
+    }
+
+    fn send_with_progress(&self, mut blocks: Vec<u8>, scanned: u64) -> Outcome<()> {
+        block(&[Field::Long(2), Field::Long(scanned), Field::Long(self.total)], &self.marker, &mut blocks);
+        self.send(blocks)
+    }
+
+    pub(crate) fn spend(&self, work: usize) -> Outcome<()> {
+        self.spent.set(self.spent.get() + work);
+        if self.spent.get() < PATIENCE { Ok(()) } else { self.send_with_progress(Vec::new(), self.scanned.get()) }
+    }
+}
+
 impl<'a> Messages<'a> {
     /// Sends the file's header.
-    pub(crate) fn begin(sink: &'a dyn Sink, marker: [u8; 16], total: u64) -> Outcome<Self> {
+    pub(crate) fn begin(channel: &'a Channel<'a>) -> Outcome<Self> {
         let mut unsent = b"Obj\x01".to_vec();
         encode(
             &[Field::Long(1), Field::Bytes(b"avro.schema"), Field::Bytes(SCHEMA.as_bytes()), Field::Long(0)],
             &mut unsent,
         );
-        unsent.extend(marker);
-        let mut messages = Self { sink, marker, total, unsent, errors: Vec::new(), has_sent_data: false };
-        messages.send().map(|()| messages)
+        unsent.extend(channel.marker);
+        channel.send(unsent).map(|()| Self { channel, unsent: Vec::new(), errors: Vec::new(), has_sent_data: false })
     }
 
-    fn send(&mut self) -> Outcome<()> {
-        if self.sink.send(std::mem::take(&mut self.unsent).into()) { Ok(()) } else { Err(Fault::abandoned()) }
-    }
-
-    /// The first message is always one of data, even if that is empty.
+    /// Data comes before any error, even if it is empty.
     pub(crate) fn data(&mut self, data: &[u8]) {
         if !data.is_empty() || !self.has_sent_data {
-            block(&[Field::Long(0), Field::Bytes(data)], &self.marker, &mut self.unsent);
+            block(&[Field::Long(0), Field::Bytes(data)], &self.channel.marker, &mut self.unsent);
         }
         self.has_sent_data = true;
         self.unsent.append(&mut self.errors);
@@ -96,7 +123,7 @@ impl<'a> Messages<'a> {
         let [name, description] = [name, description].map(|text| Field::Bytes(text.as_bytes()));
         block(
             &[Field::Long(1), Field::Flag(is_fatal), name, description, Field::Long(position)],
-            &self.marker,
+            &self.channel.marker,
             &mut self.errors,
         );
     }
@@ -106,12 +133,11 @@ impl<'a> Messages<'a> {
     }
 
     pub(crate) fn progress(&mut self, scanned: u64) -> Outcome<()> {
-        block(&[Field::Long(2), Field::Long(scanned), Field::Long(self.total)], &self.marker, &mut self.unsent);
-        self.send()
+        self.channel.send_with_progress(std::mem::take(&mut self.unsent), scanned)
     }
 
     pub(crate) fn end(mut self) -> Outcome<()> {
-        block(&[Field::Long(3), Field::Long(self.total)], &self.marker, &mut self.unsent);
-        self.send()
+        block(&[Field::Long(3), Field::Long(self.channel.total)], &self.channel.marker, &mut self.unsent);
+        self.channel.send(self.unsent)
     }
 }

@@ -2,14 +2,17 @@
 
 use std::fmt::{self, Display, Write};
 
-use jiff::civil::{DateTime, Time};
+use jiff::civil::{DateTime, Time, date};
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::Offset;
-use jiff::{SignedDuration, Span, Timestamp, Unit};
+use jiff::{SignedDuration, Span, Unit};
 
+const EPOCH: DateTime = date(1970, 1, 1).at(0, 0, 0, 0);
+
+/// The library's own timestamps end before 9999-12-31, which data often has for "never".
 #[derive(Clone, Copy)]
 pub(crate) struct Moment {
-    pub(crate) instant: Timestamp,
+    local: DateTime,
     offset: Offset,
 }
 
@@ -26,8 +29,12 @@ pub(crate) fn unit_named(name: &str) -> Option<Unit> {
 }
 
 impl Moment {
-    pub(crate) fn utc(instant: Timestamp) -> Self {
-        Self { instant, offset: Offset::UTC }
+    pub(crate) fn utc(since_epoch: SignedDuration) -> Option<Self> {
+        Some(Self { local: EPOCH.checked_add(since_epoch).ok()?, offset: Offset::UTC })
+    }
+
+    pub(crate) fn since_epoch(self) -> SignedDuration {
+        self.local.duration_since(EPOCH) - SignedDuration::from_secs(self.offset.seconds().into())
     }
 
     /// ISO 8601, which may end after the year, the month or the day. Without an offset it is in UTC.
@@ -41,11 +48,7 @@ impl Moment {
         let pieces = Pieces::parse(completed).ok()?;
         let offset = pieces.to_numeric_offset().unwrap_or(Offset::UTC);
         let local = pieces.date().to_datetime(pieces.time().unwrap_or(Time::midnight()));
-        Some(Self { instant: offset.to_timestamp(local).ok()?, offset })
-    }
-
-    fn local(self) -> DateTime {
-        self.offset.to_datetime(self.instant)
+        Some(Self { local, offset })
     }
 
     pub(crate) fn plus(self, count: i64, unit: Unit) -> Option<Self> {
@@ -57,18 +60,18 @@ impl Moment {
             Unit::Minute => Span::new().try_minutes(count),
             _ => Span::new().try_seconds(count),
         };
-        let local = self.local().checked_add(span.ok()?).ok()?;
-        Some(Self { instant: self.offset.to_timestamp(local).ok()?, ..self })
+        Some(Self { local: self.local.checked_add(span.ok()?).ok()?, ..self })
     }
 
     pub(crate) fn plus_days(self, days: f64) -> Option<Self> {
         let duration = SignedDuration::try_from_secs_f64((days * 86_400e3).round() / 1e3).ok()?;
-        Some(Self { instant: self.instant.checked_add(duration).ok()?, ..self })
+        Some(Self { local: self.local.checked_add(duration).ok()?, ..self })
     }
 
     /// How many whole units pass until the other.
     pub(crate) fn until(self, other: Self, unit: Unit) -> Option<i64> {
-        let span = self.local().until((unit, self.offset.to_datetime(other.instant))).ok()?;
+        let end = self.local.checked_add(other.since_epoch() - self.since_epoch()).ok()?;
+        let span = self.local.until((unit, end)).ok()?;
         Some(match unit {
             Unit::Year => span.get_years().into(),
             Unit::Month => span.get_months().into(),
@@ -80,7 +83,7 @@ impl Moment {
     }
 
     pub(crate) fn part(self, unit: Unit) -> i64 {
-        let local = self.local();
+        let local = self.local;
         match unit {
             Unit::Year => local.year().into(),
             Unit::Month => local.month().into(),
@@ -97,7 +100,7 @@ impl Moment {
 
     /// `None` if the pattern has a run of letters that means nothing. Text in single quotes stands for itself.
     pub(crate) fn format(self, pattern: &str) -> Option<String> {
-        let (mut text, local) = (String::new(), self.local());
+        let (mut text, local) = (String::new(), self.local);
         for (index, part) in pattern.split('\'').enumerate() {
             if index % 2 == 1 {
                 text.push_str(if part.is_empty() { "'" } else { part });
@@ -139,6 +142,6 @@ impl Moment {
 
 impl Display for Moment {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "{}{}", self.local().strftime("%Y-%m-%dT%H:%M:%S"), self.offset_text(3))
+        write!(formatter, "{}{}", self.local.strftime("%Y-%m-%dT%H:%M:%S"), self.offset_text(3))
     }
 }

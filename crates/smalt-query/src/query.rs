@@ -1,10 +1,10 @@
 //! A query from its request to its last message.
 
 use std::borrow::Cow;
-use std::cell::Cell;
+
 use std::sync::Arc;
 
-use jiff::Timestamp;
+use jiff::SignedDuration;
 use serde::Deserialize;
 use smalt_protocol::{Code, Result, xml};
 
@@ -13,7 +13,7 @@ use crate::evaluate::Evaluator;
 use crate::fault::{Fault, Outcome, refusal};
 use crate::formats::{Input, Output, Serialization};
 use crate::input::{Records, Row};
-use crate::messages::{Messages, Sink};
+use crate::messages::{Channel, Messages, Sink};
 use crate::moment::Moment;
 use crate::output::Writer;
 use crate::source::Source;
@@ -26,7 +26,7 @@ pub const DOCUMENT_BYTES: u64 = 2 << 20;
 pub const STACK_BYTES: usize = 64 << 20;
 /// Results and errors are sent once there are this many bytes of them.
 const PIECE_BYTES: usize = 1 << 20;
-/// Progress is told at least this often, as long as there is nothing else to tell.
+/// Or once this much more has been scanned.
 const PROGRESS_BYTES: u64 = 16 << 20;
 const ROW_BYTES: usize = 16 << 20;
 
@@ -78,13 +78,14 @@ impl Query {
     pub fn run(&self, source: Arc<dyn Source>, sink: &dyn Sink, now: i64, marker: [u8; 16]) -> Result<()> {
         let statement = crate::sql::parse(&self.expression)?;
         check_fits(&statement, &self.input)?;
-        let (total, now) = (source.length(), Moment::utc(Timestamp::from_millisecond(now).unwrap_or(Timestamp::MAX)));
+        let (total, now) = (source.length(), Moment::utc(SignedDuration::from_millis(now)).ok_or(Code::InternalError)?);
+        let channel = Channel::new(sink, marker, total);
         let run = || {
             let (records, header) = Records::open(&self.input, source, &statement.path)?;
             let is_json = matches!(self.input, Input::Json { .. });
             let place = |column| if is_json { Ok(0) } else { place_of(column, header.as_deref()) };
             let places = statement.columns.iter().map(place).collect::<Result<Vec<_>>>()?;
-            let evaluator = Evaluator { columns: &statement.columns, places, now, sink, spent: Cell::new(0) };
+            let evaluator = Evaluator { columns: &statement.columns, places, now, channel: &channel };
             let names: Vec<_> = match &statement.selection {
                 Selection::All => header.into_iter().flatten().map(Some).collect(),
                 Selection::Items(items) => {
@@ -97,7 +98,7 @@ impl Query {
             let are_named = !names.is_empty() && names.iter().all(Option::is_some);
             let names =
                 names.into_iter().zip(1..).map(|(name, number)| name.unwrap_or_else(|| format!("_{number}"))).collect();
-            let (writer, messages) = (Writer::new(&self.output)?, Messages::begin(sink, marker, total)?);
+            let (writer, messages) = (Writer::new(&self.output)?, Messages::begin(&channel)?);
             let tally = Tally::default();
             let mut scan = Scan {
                 statement: &statement,
@@ -175,7 +176,8 @@ fn name_of(item: &Item, evaluator: &Evaluator, header: Option<&[String]>) -> Opt
 
 impl Scan<'_> {
     fn visit(&mut self, row: Option<&Row>, offset: u64) -> Outcome<bool> {
-        self.evaluator.spend(offset.saturating_sub(self.offset) as usize + 1)?;
+        self.evaluator.channel.scanned.set(offset);
+        self.evaluator.channel.spend(offset.saturating_sub(self.offset) as usize + 1)?;
         self.offset = offset;
         let outcome = row.filter(|_| self.rows < self.statement.limit).map_or(Ok(()), |row| self.take(row));
         match outcome.as_ref().map_err(|fault| &**fault) {

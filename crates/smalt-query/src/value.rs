@@ -155,7 +155,7 @@ impl<'a> Value<'a> {
             (Self::Text(one) | Self::Json(one), Self::Text(other) | Self::Json(other)) => Some(one.cmp(other)),
             _ if self.is_null() || other.is_null() => None,
             (Self::Time(_), _) | (_, Self::Time(_)) => {
-                self.moment()?.zip(other.moment()?).map(|(one, other)| one.instant.cmp(&other.instant))
+                self.moment()?.zip(other.moment()?).map(|(one, other)| one.since_epoch().cmp(&other.since_epoch()))
             }
             (Self::Bool(_), Self::Text(_)) | (Self::Text(_), Self::Bool(_)) => {
                 self.truth()?.zip(other.truth()?).map(|(one, other)| one.cmp(&other))

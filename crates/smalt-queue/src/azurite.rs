@@ -26,7 +26,7 @@ struct MessageRow {
 pub async fn import(account: &Account, row: Row<'_>) -> Result<Imported> {
     if row.collection == "$QUEUES_COLLECTION$" {
         return smalt_azurite::parent(account, row, "queues", |queue| {
-            Parent::check_name(&queue.name, Parent::is_dns_label)
+            Parent::check_name(&queue.name, smalt_service::is_dns_label)
         })
         .await;
     }

@@ -38,7 +38,7 @@ pub(crate) fn resolve(_: &mut Request, path: &str, _: &AccountSettings) -> Resul
         _ => return Err(Code::InvalidUri.into()),
     };
     if level != Level::SERVICE {
-        Parent::check_name(queue, Parent::is_dns_label)?;
+        Parent::check_name(queue, smalt_service::is_dns_label)?;
     }
     Ok(Resource { level, parent: queue.to_owned(), item: id.unwrap_or_default().to_owned() })
 }

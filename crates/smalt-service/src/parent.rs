@@ -76,13 +76,6 @@ impl Parent {
         }
         Code::InvalidResourceName.unless(is_well_formed(name))
     }
-
-    /// Lower-case letters, digits and single inner hyphens.
-    pub fn is_dns_label(name: &str) -> bool {
-        let is_word =
-            |word: &str| !word.is_empty() && word.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'));
-        name.split('-').all(is_word)
-    }
 }
 
 pub(crate) fn tombstones(store: &Store) -> Key {

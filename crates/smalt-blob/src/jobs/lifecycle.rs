@@ -128,7 +128,7 @@ pub struct PlannedAction {
     pub rule: String,
 }
 
-/// What the next run of a policy would do if it came at a time, from a container and a name on. Also gives where to go on.
+/// What a policy would do if it ran at a time, from a container and a name on. Also gives where to go on.
 pub async fn preview(
     account: &Account,
     policy: &Policy,

@@ -54,7 +54,7 @@ pub(crate) fn path_name(sent: &str) -> Result<String> {
 }
 
 pub(crate) fn check_container_name(name: &str) -> Result<()> {
-    Parent::check_name(name, |name| Parent::is_dns_label(name) || [ROOT, WEB, LOGS].contains(&name))
+    Parent::check_name(name, |name| smalt_service::is_dns_label(name) || [ROOT, WEB, LOGS].contains(&name))
 }
 
 const BLOCK_ID_BYTES: usize = 64;

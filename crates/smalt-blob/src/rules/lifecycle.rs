@@ -15,7 +15,7 @@ use crate::namespace::history::FoundBlob;
 use crate::namespace::lookup::BlobLookup;
 use crate::namespace::names::is_hierarchical;
 use crate::namespace::open::Target;
-use crate::namespace::walk::Walk;
+use crate::namespace::walk::{Walk, WalkedPath};
 use crate::record::acl::AclUser;
 use crate::record::blob::{Blob, DAY, Entry};
 use crate::record::keys::Keys;
@@ -37,7 +37,7 @@ pub(crate) struct Survey<'a> {
     pub(crate) next: Option<Time>,
     /// Where to go on, unless these were the last.
     pub(crate) rest: Option<Position>,
-    /// Whether `due` is to have each snapshot and version, and not only one line for a name.
+    /// Whether `due` is to have each snapshot and version, and what follows from its own actions. If not, it has one line for a name.
     is_detailed: bool,
 }
 
@@ -84,11 +84,17 @@ impl<'a> Survey<'a> {
                 let mut history = lookup.history(Revision::FIRST..Revision::Current);
                 while let Some(blob) = history.next().await? {
                     let verdict = judge_one(&blob, false, false);
-                    kept = kept.saturating_sub(matches!(verdict.due, Some((Action::Delete, _))).into());
+                    kept = kept.saturating_sub(verdict.deletes().into());
                     self.add(&name, Revision::of(&blob), verdict);
                 }
             }
-            self.add(&name, Revision::Current, current.map(|blob| judge_one(blob, true, kept > 0)).unwrap_or_default());
+            let verdict = current.map(|blob| judge_one(blob, true, kept > 0)).unwrap_or_default();
+            let becomes_version = account.settings.features.versioning && verdict.deletes();
+            self.add(&name, Revision::Current, verdict);
+            if let Some(blob) = current.filter(|_| becomes_version && self.is_detailed) {
+                let version = Blob { version: blob.version.or(Some(blob.modified)), lease: None, ..blob.clone() };
+                self.add(&name, Revision::of(&version), judge_one(&version, false, false));
+            }
             last = Some(name);
         }
         // No name has a NUL, so this is before every later one.
@@ -104,21 +110,22 @@ impl<'a> Survey<'a> {
     ) -> Result<Option<String>> {
         let (lookup, _) = root.open(view.clone(), AclUser::SUPERUSER, &[]).await?;
         let mut walk = Walk::new(&lookup, "", start, true)?;
+        let judge_one = |WalkedPath { path, blob, .. }: &WalkedPath| {
+            judge.verdict(Subject { container: root.container, name: path, blob, is_current: true, is_kept: false })
+        };
         for _ in 0..BATCH {
             let Some(found) = walk.next().await? else { return Ok(None) };
-            let subject = Subject {
-                container: root.container,
-                name: &found.path,
-                blob: &found.blob,
-                is_current: true,
-                is_kept: false,
-            };
-            let mut verdict = judge.verdict(subject);
+            let mut verdict = judge_one(&found);
             if verdict.due.is_some() && found.blob.is_directory() {
                 let (directory, _) =
                     Target { name: &found.path, ..root }.open(view.clone(), AclUser::SUPERUSER, &[]).await?;
-                if !directory.is_directory() || Walk::new(&directory, "", "", false)?.next().await?.is_some() {
-                    verdict.due = None;
+                let mut below = directory.is_directory().then(|| Walk::new(&directory, "", "", true)).transpose()?;
+                verdict.due = verdict.due.filter(|_| below.is_some());
+                // A run comes back once the directory is empty. A preview has to foresee that.
+                while let Some(below) = below.as_mut().filter(|_| verdict.due.is_some())
+                    && let Some(path) = below.next().await?
+                {
+                    verdict.due = verdict.due.filter(|_| self.is_detailed && judge_one(&path).deletes());
                 }
             }
             self.add(&found.path, Revision::Current, verdict);

@@ -42,6 +42,12 @@ pub(super) struct Verdict<'a> {
     pub(super) next: Option<Time>,
 }
 
+impl Verdict<'_> {
+    pub(super) fn deletes(&self) -> bool {
+        matches!(self.due, Some((Action::Delete, _)))
+    }
+}
+
 pub(super) fn tier_of(action: Action) -> Option<Tier> {
     match action {
         Action::Delete => None,

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use base64::prelude::*;
 use bytes::Bytes;
-use jiff::Timestamp;
+use jiff::SignedDuration;
 use parquet::basic::{LogicalType, TimeUnit};
 use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, FileReader, Length, SerializedFileReader};
@@ -140,8 +140,9 @@ impl Read for Tail {
     }
 }
 
-fn time(instant: Result<Timestamp, jiff::Error>) -> Value<'static> {
-    Value::or_null(instant.ok(), |instant| Value::Time(Moment::utc(instant)))
+/// One that is out of range stays the number that is stored.
+fn time(stored: i64, since_epoch: impl FnOnce(i64) -> SignedDuration) -> Value<'static> {
+    Moment::utc(since_epoch(stored)).map_or(Value::Int(stored), Value::Time)
 }
 
 fn json_of<'a>(brackets: &[u8; 2], members: impl Iterator<Item = (Option<Value<'a>>, &'a Field)>) -> Value<'static> {
@@ -178,10 +179,10 @@ fn value_of(field: &Field) -> Value<'_> {
         Field::Double(float) => number(float.is_finite(), format!("{float:?}")),
         Field::Str(text) => Value::Text(text.into()),
         Field::Bytes(bytes) => Value::Text(BASE64_STANDARD.encode(bytes).into()),
-        Field::Date(days) => time(Timestamp::from_second(i64::from(*days) * 86_400)),
+        Field::Date(days) => time((*days).into(), |days| SignedDuration::from_hours(days * 24)),
         Field::TimeMillis(_) | Field::TimeMicros(_) => Value::Text(field.to_string().into()),
-        Field::TimestampMillis(millis) => time(Timestamp::from_millisecond(*millis)),
-        Field::TimestampMicros(micros) => time(Timestamp::from_microsecond(*micros)),
+        Field::TimestampMillis(millis) => time(*millis, SignedDuration::from_millis),
+        Field::TimestampMicros(micros) => time(*micros, SignedDuration::from_micros),
         Field::Group(row) => {
             json_of(b"{}", row.get_column_iter().map(|(name, field)| (Some(Value::Text(name.into())), field)))
         }
@@ -222,7 +223,7 @@ impl Records {
         let mut rows = self.file.guarded(|| self.reader.get_row_iter(None))?;
         while let Some(row) = self.file.guarded(|| rows.next().transpose())? {
             let value = |((_, field), has_nanoseconds): ((_, _), &bool)| match field {
-                &Field::Long(nanoseconds) if *has_nanoseconds => time(Timestamp::from_nanosecond(nanoseconds.into())),
+                &Field::Long(nanoseconds) if *has_nanoseconds => time(nanoseconds, SignedDuration::from_nanos),
                 _ => value_of(field),
             };
             let values = self.file.guarded(|| Ok(row.get_column_iter().zip(&have_nanoseconds).map(value).collect()))?;

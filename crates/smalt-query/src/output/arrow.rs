@@ -68,7 +68,7 @@ impl Batches {
                 DataType::Int64 => Cell::Int(value.int()?),
                 DataType::Boolean => Cell::Bool(value.truth()?),
                 DataType::Timestamp(..) => {
-                    Cell::Milliseconds(value.moment()?.map(|moment| moment.instant.as_millisecond()))
+                    Cell::Milliseconds(value.moment()?.map(|moment| moment.since_epoch().as_millis() as i64))
                 }
                 DataType::Float64 => Cell::Double(value.number()?.map(Number::float)),
                 DataType::Decimal128(precision, _) => Cell::Decimal(digits(value, *precision)?),

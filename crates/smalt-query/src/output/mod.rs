@@ -39,7 +39,7 @@ impl<'a> Writer<'a> {
         Ok(has_header)
     }
 
-    /// As in Azure, a row of CSV that fails leaves the fields before the failure. In other formats it leaves nothing.
+    /// A row that fails leaves nothing.
     pub(crate) fn row<'v>(
         &mut self,
         values: impl Iterator<Item = Outcome<Value<'v>>>,
@@ -48,9 +48,11 @@ impl<'a> Writer<'a> {
         let out = &mut self.data;
         match &mut self.form {
             Form::Delimited(format) => {
+                let start = out.len();
                 for (place, value) in values.enumerate() {
+                    let value = value.inspect_err(|_| out.truncate(start))?;
                     out.extend_from_slice(if place > 0 { format.column_separator.as_bytes() } else { b"" });
-                    delimited::write_field(format, &value?.text().unwrap_or_default(), out);
+                    delimited::write_field(format, &value.text().unwrap_or_default(), out);
                 }
                 out.extend_from_slice(format.record_separator.as_bytes());
             }

@@ -1,6 +1,6 @@
 //! The words of a statement.
 
-use winnow::ascii::{digit0, digit1, multispace0};
+use winnow::ascii::{digit0, digit1, multispace1};
 use winnow::combinator::{alt, delimited, opt, preceded, repeat, terminated};
 use winnow::error::EmptyError;
 use winnow::token::{one_of, take_till, take_while};
@@ -34,7 +34,12 @@ fn token<'a>(input: &mut &'a str) -> Result<Token<'a>, EmptyError> {
     .parse_next(input)
 }
 
+/// White space and comments.
+fn space(input: &mut &str) -> Result<(), EmptyError> {
+    repeat(0.., alt((multispace1, preceded("--", take_till(0.., '\n'))))).parse_next(input)
+}
+
 /// Fails with the offset of what is no token.
 pub(super) fn split(text: &str) -> Result<Vec<Token<'_>>, usize> {
-    preceded(multispace0, repeat(0.., terminated(token, multispace0))).parse(text).map_err(|error| error.offset())
+    preceded(space, repeat(0.., terminated(token, space))).parse(text).map_err(|error| error.offset())
 }

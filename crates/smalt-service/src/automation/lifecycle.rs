@@ -8,6 +8,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::repeated_fields;
+
 const RULES: usize = 100;
 const NAME_LENGTH: usize = 256;
 /// Of prefixes, and of conditions on tags.
@@ -113,6 +115,16 @@ impl<'a> Field<'a> {
         if self.is_given() && !self.value.is_object() {
             return Err(self.mistake("must be an object"));
         }
+        let mut seen = HashSet::new();
+        if let Some(name) = self
+            .value
+            .as_object()
+            .into_iter()
+            .flat_map(|fields| fields.keys())
+            .find(|name| !seen.insert(name.to_ascii_lowercase()))
+        {
+            return Err(self.mistake(format_args!("has the field {name:.100?} twice")));
+        }
         let is_known = |name: &str| known.iter().any(|known| known.eq_ignore_ascii_case(name));
         match self.value.as_object().into_iter().flatten().find(|(name, value)| !value.is_null() && !is_known(name)) {
             Some((name, _)) => {
@@ -154,7 +166,9 @@ impl<'a> Field<'a> {
 impl Policy {
     /// Reads `{"rules": [...]}`, which may be wrapped as the management API and its tools show it.
     pub fn parse(text: &str) -> Result<Self, String> {
-        Self::read(&serde_json::from_str(text).map_err(|problem| format!("it is not JSON: {problem}"))?)
+        let document = serde_json::from_str(text).map_err(|problem| format!("it is not JSON: {problem}"))?;
+        // The later of two lists of prefixes would win, and the rule could then delete more than was meant.
+        repeated_fields::refuse(text).and_then(|()| Self::read(&document))
     }
 
     pub fn read(document: &Value) -> Result<Self, String> {

@@ -5,6 +5,7 @@
 mod filter;
 pub mod lifecycle;
 mod recent;
+mod repeated_fields;
 mod subscription;
 
 use std::sync::Arc;

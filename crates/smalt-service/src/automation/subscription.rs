@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use smalt_protocol::time::parse_duration;
 
 use super::filter::{self, AdvancedFilter};
-use crate::Parent;
+use crate::is_dns_label;
 
 /// How many an account may have, as in Event Grid.
 pub const SUBSCRIPTIONS: usize = 500;
@@ -103,7 +103,7 @@ fn event_type(typed: &str) -> Result<String, String> {
 }
 
 fn check_place(place: Option<&str>, kind: &str) -> Result<(), String> {
-    let is_name = |name: &str| (3..=63).contains(&name.len()) && Parent::is_dns_label(name);
+    let is_name = |name: &str| (3..=63).contains(&name.len()) && is_dns_label(name);
     if place.map(|place| split_account(place, "own")).is_none_or(|(account, name)| is_name(account) && is_name(name)) {
         return Ok(());
     }

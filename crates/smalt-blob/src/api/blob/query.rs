@@ -57,10 +57,6 @@ impl Sink for Pipe {
     fn send(&self, piece: Bytes) -> bool {
         self.0.blocking_send(Ok(Some(piece))).is_ok()
     }
-
-    fn is_wanted(&self) -> bool {
-        !self.0.is_closed()
-    }
 }
 
 pub(crate) async fn contents(call: &Call) -> Result<Response> {

@@ -26,7 +26,7 @@ pub(crate) fn resolve(request: &mut Request, path: &str, _: &AccountSettings) ->
         _ => FILE,
     };
     if level != Level::SERVICE {
-        Parent::check_name(share, Parent::is_dns_label)?;
+        Parent::check_name(share, smalt_service::is_dns_label)?;
     }
     Ok(Resource { level, parent: share.into(), item: item.into() })
 }

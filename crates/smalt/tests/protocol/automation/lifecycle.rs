@@ -189,6 +189,24 @@ async fn a_policy_reaches_blobs_that_were_there_before_it_and_a_preview_does_not
 }
 
 #[tokio::test]
+async fn a_preview_foresees_what_follows_from_its_own_actions() {
+    let actions = json!({ "baseBlob": { "delete": modified(1) }, "version": { "delete": created(1) } });
+    for (account, expected) in [
+        ("versioning = true", ["a/b/c", "a/b/c"].as_slice()),
+        ("hierarchical_namespace = true", &["a", "a/b", "a/b/c"]),
+    ] {
+        let smalt = start(account, json!({ "prefixMatch": ["docs/a", "docs/kept"] }), actions.clone()).await;
+        put(&smalt, "a/b/c", "").await.is(201);
+        create(&smalt, "kept/log", "AppendBlob").await.is(201);
+        let page = smalt.admin("POST /lifecycle/preview?account=test").json(json!({ "after": "2d" })).await.json();
+        assert_eq!(
+            Vec::from_iter(page["actions"].as_array().unwrap().iter().map(|action| action["name"].as_str().unwrap())),
+            expected
+        );
+    }
+}
+
+#[tokio::test]
 async fn nothing_is_committed_while_nothing_is_due() {
     let smalt = start("", json!({}), delete_after(30)).await;
     put(&smalt, "a", "").await.is(201);
@@ -219,6 +237,7 @@ async fn a_bad_policy_is_refused_with_the_rule_and_the_field() {
             delete_after(1),
             "blobIndexMatch[0].op must be ==",
         ),
+        (json!({ "prefixMatch": ["docs"], "PrefixMatch": [] }), delete_after(1), "twice"),
         (json!({}), json!({}), "definition.actions needs at least one"),
         (json!({}), json!({ "baseBlob": { "delete": {} } }), "baseBlob.delete needs exactly one"),
         (json!({}), json!({ "version": { "delete": modified(1) } }), "version.delete has no field"),
