@@ -106,7 +106,7 @@ def test_a_mistaken_rule_in_the_configuration_names_its_line(tmp_path):
 
 def test_promtool_accepts_the_metrics(smalt):
     smalt.control("fault", "add", "--delay=1ms")
-    smalt.blobs().create_container("docs").upload_blob("a", bytes(100_000)).download_blob().readall()
+    smalt.blobs().create_container("docs").upload_blob("a", bytes(300_000)).download_blob().readall()
     text = admin(smalt, "GET", "/metrics").read().decode()
     subprocess.run(["promtool", "check", "metrics"], input=text, text=True, check=True)
     samples = dict(line.rsplit(" ", 1) for line in text.splitlines() if not line.startswith("#"))
@@ -114,7 +114,7 @@ def test_promtool_accepts_the_metrics(smalt):
     assert samples['smalt_requests_total{operation="Put Blob",service="Blob",status="201"}'] == "1"
     assert samples['smalt_faults_fired_total{effect="delay",service="Blob"}'] == "3"
     for name in ("received_bytes_total{", "sent_bytes_total{", 'store_bytes{part="content",'):
-        assert samples[f'smalt_{name}service="Blob"}}'] == "100000"
+        assert samples[f'smalt_{name}service="Blob"}}'] == "300000"
     for name in ("commits_total{", "replication_lag_seconds{", 'store_bytes{part="metadata",'):
         assert float(samples[f'smalt_{name}service="Blob"}}']) > 0
 

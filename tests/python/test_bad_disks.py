@@ -79,7 +79,7 @@ def stored(tmp_path):
         for name, word in [("hurt", "NEEDLE"), ("whole", "straws")]:
             session.ask(f"Blob PUT docs/{name}-record", word, {"x-ms-meta-m": f"{word}-record"})
             session.ask(f"Blob PUT docs/{name}-small", f"{word}-small")
-            session.ask(f"Blob PUT docs/{name}-large", f"{word}-large" * 10_000)
+            session.ask(f"Blob PUT docs/{name}-large", f"{word}-large" * 30_000)
             session.ask(f"Table PUT rows(PartitionKey='p',RowKey='{name}')", f'{{"Text":"{word}"}}')
             session.ask("Queue POST probe/messages", message(word))
         server.stop(signal.SIGTERM)

@@ -235,7 +235,7 @@ def test_tls_to_the_database_is_verified_when_asked(tmp_path):
             assert "sslrootcert=FILE" in refusal(engines, "verify", *engines.flags(elsewhere))
             verify(*engines.flags(f"{elsewhere}?{authority}"), env=engines.env)
             # This leads to the same server, under a name that its certificate lacks.
-            unnamed = f"{url.replace('127.0.0.1', '0x7f000001')}?{authority}"
+            unnamed = f"{url.replace('127.0.0.1', '0.0.0.0')}?{authority}"
             assert "not valid for name" in refusal(engines, "verify", *engines.flags(unnamed))
             verify(*engines.flags(f"{elsewhere}?sslmode=require"), env=engines.env)
 

@@ -191,7 +191,7 @@ def test_a_reader_keeps_its_bytes_while_the_blob_is_overwritten_deleted_and_coll
     reply = connection.getresponse()
     first = reply.read(1000)
 
-    blob.upload_blob(bytes(100_000), overwrite=True)
+    blob.upload_blob(bytes(300_000), overwrite=True)
     container.delete_container()
     until(lambda: len(extent_files(tmp_path / "data")) == 48)
     assert first + reply.read() == data

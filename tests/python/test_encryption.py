@@ -22,7 +22,7 @@ def container(server, account=ACCOUNT, key=KEY):
     """The SDK sends a key only over HTTPS."""
     url = server.origins["Blob"].replace("http:", "https:")
     credential = {"account_name": ACCOUNT, "account_key": key}
-    options = {"connection_verify": False, "retry_total": 0, "max_single_put_size": 300_000, "max_block_size": 200_000}
+    options = {"connection_verify": False, "retry_total": 0, "max_single_put_size": 350_000, "max_block_size": 300_000}
     return BlobServiceClient(f"{url}/{account}", credential, **options).get_container_client("docs")
 
 
@@ -103,12 +103,13 @@ def crc32c(data):
 def test_a_flipped_byte_is_an_error_even_under_a_checksum_that_fits(tmp_path, mends_checksum):
     with Smalt("--location", tmp_path) as server:
         container(server).create_container()
-        container(server).upload_blob("a", WORDS * 2000, cpk=CPK)
+        container(server).upload_blob("a", WORDS * 18_000, cpk=CPK)
     [extent] = tmp_path.glob("blob.smalt/extents/*/*")
     old = extent.read_bytes()
-    data = old[:100] + bytes([old[100] ^ 1]) + old[101:-4]
-    checksum = int.from_bytes(old[-4:], "little") ^ (crc32c(old[:-4]) ^ crc32c(data)) * mends_checksum
-    extent.write_bytes(data + checksum.to_bytes(4, "little"))
+    chunk, checksum, rest = old[:65536], int.from_bytes(old[65536:65540], "little"), old[65540:]
+    flipped = bytes([chunk[0] ^ 1]) + chunk[1:]
+    checksum ^= (crc32c(chunk) ^ crc32c(flipped)) * mends_checksum
+    extent.write_bytes(flipped + checksum.to_bytes(4, "little") + rest)
     assert (run("verify", "--location", tmp_path).returncode == 0) == mends_checksum
     with Smalt("--location", tmp_path) as server, pytest.raises(HttpResponseError, match="InternalError"):
         container(server).download_blob("a", cpk=CPK)

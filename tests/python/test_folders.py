@@ -59,7 +59,7 @@ def read_only(tmp_path):
 @pytest.mark.parametrize("state", ["stopped", "killed", "copied without empty files"])
 def test_a_read_only_folder_is_verified_and_backed_up(tmp_path, read_only, state):
     with Smalt("--location", tmp_path / "data") as server:
-        server.blobs().create_container("docs").upload_blob("a", bytes(100_000))
+        server.blobs().create_container("docs").upload_blob("a", bytes(300_000))
         server.stop(signal.SIGKILL if state == "killed" else signal.SIGTERM)
     for file in (tmp_path / "data").glob("*/*") if state.startswith("copied") else []:
         if file.stat().st_size == 0:
@@ -69,7 +69,7 @@ def test_a_read_only_folder_is_verified_and_backed_up(tmp_path, read_only, state
     assert run("backup", tmp_path / "backup", "--location", view).returncode == 0
     assert run("restore", tmp_path / "backup", "--location", tmp_path / "restored").returncode == 0
     with Smalt("--location", tmp_path / "restored") as server:
-        assert Session(server).ask("Blob GET docs/a")[1] == bytes(100_000)
+        assert Session(server).ask("Blob GET docs/a")[1] == bytes(300_000)
 
 
 def test_last_sync_time_advances_with_no_commit_and_outlasts_a_kill(tmp_path):

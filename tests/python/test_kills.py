@@ -1,13 +1,18 @@
 """kill -9 at random moments. KILLS and SEED choose how many, and which."""
 
+import http.client
+import itertools
 import os
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from random import Random
 
 import pytest
 
 from harness import ACCOUNT, Smalt, run
+from items import Session
 from plain import until
 from workload import Workload, delete_containers_and_shares, extent_files, verify
 
@@ -53,5 +58,37 @@ def test_kill_9_during_the_first_start_leaves_a_folder_that_works(tmp_path):
             time.sleep(random.uniform(0, 0.03))
             starting.kill()
         with Smalt("--location", tmp_path / str(number)) as server:
-            server.blobs().create_container("docs").upload_blob("a", bytes(100_000))
+            server.blobs().create_container("docs").upload_blob("a", bytes(300_000))
             verify("--location", tmp_path / str(number))
+
+
+def test_appends_that_share_a_commit_are_each_where_they_were_acknowledged(tmp_path):
+    random, numbers, acknowledged = Random(SEED), itertools.count(), 0
+
+    def append(name):
+        placed = {}
+        with suppress(OSError, http.client.HTTPException):
+            session = Session(server)
+            while True:
+                block = b"%08d" % next(numbers)
+                reply, _ = session.ask(f"Blob PUT docs/{name}?comp=appendblock", block)
+                placed[block] = int(reply.getheader("x-ms-blob-append-offset"))
+        return placed
+
+    with Smalt("--location", tmp_path) as server, ThreadPoolExecutor(8) as pool:
+        server.blobs().create_container("docs")
+        for name in range(KILLS // 4):
+            Session(server).ask(f"Blob PUT docs/{name}", headers={"x-ms-blob-type": "AppendBlob"})
+            writers = pool.map(append, [name] * 8)
+            time.sleep(random.uniform(0.1, 0.4))
+            server.stop()
+            placed = {block: offset for writer in writers for block, offset in writer.items()}
+            server.start()
+            content = Session(server).ask(f"Blob GET docs/{name}")[1]
+            blocks = [content[at : at + 8] for at in range(0, len(content), 8)]
+            assert all(content[offset : offset + 8] == block for block, offset in placed.items())
+            assert len(set(blocks)) == len(blocks) <= len(placed) + 8
+            acknowledged += len(placed)
+    verify("--location", tmp_path)
+    print({"kills": KILLS // 4, "acknowledged": acknowledged})
+    assert acknowledged > 0

@@ -194,7 +194,7 @@ def test_a_long_history_is_never_in_memory_at_once(tmp_path):
     with Smalt("--location", tmp_path, "--cache-size=1MiB", "--movable-clock", ADMIN_TOKEN) as smalt:
         smalt.blobs().set_service_properties(delete_retention_policy=RetentionPolicy(enabled=True, days=1))
         prepare(session := Session(smalt))
-        session.ask("Blob PUT docs/a", bytes(20_000), {"x-ms-meta-large": "m" * 8000})
+        session.ask("Blob PUT docs/a", bytes(300_000), {"x-ms-meta-large": "m" * 8000})
         for _ in range(3000):
             session.ask("Blob PUT docs/a?comp=snapshot")
         before = smalt.peak_memory_mib()

@@ -143,7 +143,7 @@ def test_a_log_that_is_emptied_under_a_running_server_costs_only_what_it_held(tm
 @pytest.mark.parametrize(("names", "cause"), [("keys.sqlite* format", "are gone"), ("extents", "extents is gone")])
 def test_a_start_with_only_part_of_a_folder_is_refused(tmp_path, names, cause):
     with Smalt("--location", tmp_path) as server:
-        server.blobs().create_container("docs").upload_blob("a", bytes(100_000))
+        server.blobs().create_container("docs").upload_blob("a", bytes(300_000))
     subprocess.run(f"rm -r {names}", shell=True, cwd=tmp_path / "blob.smalt", check=True)
     assert cause in (refusal(tmp_path) or "")
 
@@ -180,7 +180,7 @@ def test_content_is_not_acknowledged_into_a_folder_that_is_gone(tmp_path):
         shutil.rmtree(tmp_path / "blob.smalt/extents")
         assert health(server).get("down") == ["content"]
         with pytest.raises(Failed, match="storage is missing"):
-            session.ask("Blob PUT docs/large", bytes(100_000))
+            session.ask("Blob PUT docs/large", bytes(300_000))
 
 
 def test_a_log_that_is_removed_under_a_running_server_loses_nothing(tmp_path):

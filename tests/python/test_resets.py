@@ -16,7 +16,7 @@ from harness import ACCOUNT, ADMIN_TOKEN, BINARY, KEY, Smalt, run, write_files
 from plain import Client, elements, until
 from workload import extent_files, verify
 
-LARGE = bytes(range(256)) * 200
+LARGE = bytes(range(256)) * 1100
 
 
 @pytest.fixture

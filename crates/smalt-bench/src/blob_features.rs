@@ -14,7 +14,7 @@ use crate::request::{Check, Draft, Service};
 use crate::server::Server;
 use crate::{Result, load};
 
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 3;
 const BLOCKS: usize = 256;
 const BLOCK_BYTES: usize = 4 << 20;
 
@@ -34,7 +34,7 @@ fn with_key(draft: Draft) -> Draft {
 pub fn keys(smalt: &Path) -> Result<()> {
     let (server, content) = (start(smalt)?, Bytes::from(load::random_bytes(LARGE_BYTES, 0)));
     report::heading(&["64 MiB, MB/s", "Without a key", "With a key", "Percent"]);
-    for (name, method) in [("Put Blob", "PUT"), ("Get Blob", "GET")] {
+    for (name, method, connections) in [("Put Blob", "PUT", 4), ("Get Blob", "GET", 4), ("Get Blob", "GET", 1)] {
         let mut rates = [Vec::new(), Vec::new()];
         // The two take turns, so that a slow minute of the machine falls on both.
         for has_key in [false, true].repeat(ROUNDS) {
@@ -47,10 +47,15 @@ pub fn keys(smalt: &Path) -> Result<()> {
                     .body("application/octet-stream", content.clone())
                     .expect(201, Check::StatusOnly),
             };
-            rates[usize::from(has_key)].push(load::repeated(&[request], 1)? * LARGE_BYTES as f64 / 1e6);
+            rates[usize::from(has_key)].push(load::repeated(&[request], connections)? * LARGE_BYTES as f64 / 1e6);
         }
         let [plain, keyed] = rates.map(|mut rates| *rates.select_nth_unstable_by(ROUNDS / 2, f64::total_cmp).1);
-        report::row(&[name, &figure(plain), &figure(keyed), &figure(100.0 * keyed / plain)]);
+        report::row(&[
+            &format!("{name}, c={connections}"),
+            &figure(plain),
+            &figure(keyed),
+            &figure(100.0 * keyed / plain),
+        ]);
     }
     Ok(())
 }

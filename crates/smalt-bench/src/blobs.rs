@@ -28,7 +28,7 @@ impl Blobs {
             let md5 = BASE64_STANDARD.encode(Md5::digest(&bytes));
             (bytes.into(), md5)
         };
-        Self { target, contents: (0..if length < LARGE_BYTES { 61 } else { 2 }).map(content).collect() }
+        Self { target, contents: (0..if length < 1 << 20 { 61 } else { 2 }).map(content).collect() }
     }
 
     /// Creates the container.
@@ -47,6 +47,16 @@ impl Blobs {
         put.header("x-ms-blob-type", "BlockBlob")
             .body("application/octet-stream", content)
             .expect(201, Check::Header(md5))
+    }
+
+    pub fn create_for_appends(&self, number: usize) -> Request {
+        let put = self.target.draft(Blob, "PUT", &format!("bench/{}", name(number)));
+        put.header("x-ms-blob-type", "AppendBlob").expect(201, Check::StatusOnly)
+    }
+
+    pub fn append(&self, number: usize) -> Request {
+        let append = self.target.draft(Blob, "PUT", &format!("bench/{}", name(number))).query("comp", "appendblock");
+        append.body("application/octet-stream", self.content(number).0).expect(201, Check::StatusOnly)
     }
 
     pub fn get(&self, number: usize) -> Request {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::blobs::{Blobs, FOLDER, LARGE_BYTES};
 use crate::entities::{BATCH, Entities, PARTITION};
 use crate::files::{Files, RANGE_BYTES};
-use crate::load::{at_random, fill, once_each, repeated};
+use crate::load::{MEASURED, at_random, cycle, fill, once_each, repeated, shuffled};
 use crate::messages::Messages;
 use crate::report::{self, figure};
 use crate::request::Auth;
@@ -36,7 +36,10 @@ const WORKLOADS: &[Workload] = &[
         rows: &[Cost("Start until all three services answer (ms)"), Cost("Idle resident memory (MiB)")],
         run: start,
     },
-    Workload { rows: &[Rate("Put Blob, 4 KiB, new names, c=32")], run: |start| put_blobs(&start()?) },
+    Workload { rows: &[Rate("Put Blob, 4 KiB, new names, c=32")], run: |start| put_blobs(&start()?, 4 << 10, 32) },
+    Workload { rows: &[Rate("Put Blob, 64 KiB, new names, c=32")], run: |start| put_blobs(&start()?, 64 << 10, 32) },
+    Workload { rows: &[Rate("Put Blob, 64 KiB, new names, c=1")], run: |start| put_blobs(&start()?, 64 << 10, 1) },
+    Workload { rows: &[Rate("Append Block, 256 B, one blob, c=16")], run: |start| append(&start()?) },
     Workload {
         rows: &[Rate("Get Blob, 4 KiB, random among 4,000, c=32"), Rate("List Blobs, pages of 1,000 by prefix, c=16")],
         run: |start| read_blobs(&start()?),
@@ -135,9 +138,19 @@ fn start(start: Start) -> Result<Vec<f64>> {
     Ok(vec![times[2].as_secs_f64() * 1e3, server.resident_mebibytes()?])
 }
 
-fn put_blobs(server: &Server) -> Result<Vec<f64>> {
-    let blobs = Blobs::of(server.target, 4 << 10).create()?;
-    Ok(vec![once_each(&Vec::from_iter((0..200_000).map(|number| blobs.put(number))), 32)?])
+fn put_blobs(server: &Server, length: usize, connections: usize) -> Result<Vec<f64>> {
+    let (blobs, count) = (Blobs::of(server.target, length).create()?, 200_000.min((2 << 30) / length));
+    Ok(vec![once_each(&shuffled(count, |number| blobs.put(number)), connections)?])
+}
+
+/// A blob takes 50,000 blocks, so each round has its own.
+fn append(server: &Server) -> Result<Vec<f64>> {
+    let blobs = Blobs::of(server.target, 256).create()?;
+    let round = |number| -> Result<f64> {
+        crate::load::send(blobs.create_for_appends(number))?;
+        Ok(cycle(&[blobs.append(number)], 16, |sent, time| sent < 50_000 && time < MEASURED)?.per_second())
+    };
+    Ok(vec![round(0).and_then(|_| round(1))?])
 }
 
 fn read_blobs(server: &Server) -> Result<Vec<f64>> {
@@ -168,12 +181,12 @@ fn get_large(server: &Server) -> Result<Vec<f64>> {
 
 fn insert(server: &Server, connections: usize) -> Result<Vec<f64>> {
     let entities = Entities::create(server.target, "bench", 1 << 10, usize::MAX)?;
-    Ok(vec![once_each(&Vec::from_iter((0..250_000).map(|number| entities.insert(number))), connections)?])
+    Ok(vec![once_each(&shuffled(250_000, |number| entities.insert(number)), connections)?])
 }
 
 fn batch(server: &Server) -> Result<Vec<f64>> {
     let entities = Entities::create(server.target, "bench", 1 << 10, PARTITION)?;
-    Ok(vec![BATCH as f64 * once_each(&Vec::from_iter((0..5000).map(|batch| entities.batch(batch))), 16)?])
+    Ok(vec![BATCH as f64 * once_each(&shuffled(5000, |batch| entities.batch(batch)), 16)?])
 }
 
 fn query(server: &Server) -> Result<Vec<f64>> {
@@ -200,7 +213,7 @@ fn consume(server: &Server) -> Result<Vec<f64>> {
 
 fn create_files(server: &Server) -> Result<Vec<f64>> {
     let files = Files::create(server.target, 4 << 10)?;
-    Ok(vec![once_each(&Vec::from_iter((0..200_000).map(|number| files.put(number))), 32)?])
+    Ok(vec![once_each(&shuffled(200_000, |number| files.put(number)), 32)?])
 }
 
 fn get_files(server: &Server) -> Result<Vec<f64>> {

@@ -7,6 +7,7 @@ use futures_util::TryStreamExt;
 use futures_util::future::try_join_all;
 use futures_util::stream::FuturesUnordered;
 use rand::rngs::StdRng;
+use rand::seq::SliceRandom;
 use rand::{Rng, RngExt, SeedableRng};
 
 use crate::Result;
@@ -118,6 +119,13 @@ pub fn once_each(requests: &[Request], connections: usize) -> Result<f64> {
 pub fn at_random(count: usize, among: usize, request: impl Fn(usize) -> Request) -> Vec<Request> {
     let mut random = StdRng::seed_from_u64(among as u64);
     (0..count).map(|_| request(random.random_range(0..among))).collect()
+}
+
+/// A request for each number below `count`, in an order that is random and the same on every run.
+pub fn shuffled(count: usize, request: impl Fn(usize) -> Request) -> Vec<Request> {
+    let mut numbers = Vec::from_iter(0..count);
+    numbers.shuffle(&mut StdRng::seed_from_u64(count as u64));
+    numbers.into_iter().map(request).collect()
 }
 
 pub fn random_bytes(length: usize, seed: usize) -> Vec<u8> {

@@ -18,6 +18,7 @@ mod report;
 mod request;
 mod result;
 mod server;
+mod sweep;
 
 use std::path::PathBuf;
 
@@ -58,6 +59,12 @@ enum Benchmark {
         #[arg(long)]
         plot: Option<PathBuf>,
     },
+    /// Put Blob and Get Blob at each size
+    Sweep {
+        /// Where to write the plot, as SVG
+        #[arg(long)]
+        plot: Option<PathBuf>,
+    },
     /// A follower's bootstrap and lag, and what it costs the primary
     Replication,
     /// A start with fixtures, a reset to them, and a large CSV
@@ -75,6 +82,7 @@ fn main() -> Result<()> {
     match benchmark {
         Benchmark::Compare { azurite, only, quick } => compare::run(&smalt, azurite.as_deref(), &only, quick),
         Benchmark::Growth { entities, plot } => growth::run(&smalt, entities, plot.as_deref()),
+        Benchmark::Sweep { plot } => sweep::run(&smalt, plot.as_deref()),
         Benchmark::Replication => replication::run(&smalt),
         Benchmark::Fixtures => fixtures::run(&smalt),
         Benchmark::Events => events::run(&smalt),

@@ -265,7 +265,7 @@ fn lay_out(blob: &Blob, parts: &[&Part]) -> Result<Vec<Slice>> {
             BlobType::Append => Bytes::new(),
             BlobType::Page => blob.modified.to_be_bytes().to_vec().into(),
         };
-        slices.push(Slice { hold: Hold::default(), start, offset, length, label });
+        slices.push(Slice { hold: Hold::default(), start, offset, length, label, origin: None });
         offset += length;
     }
     Ok(slices)

@@ -65,16 +65,31 @@ impl<'a> CopySource<'a> {
         }
     }
 
-    /// Makes the bytes available to the caller's account. Within one account they are read only to be hashed.
-    pub async fn take_bytes(self, mut hasher: Hasher, key: Option<&ContentKey>) -> Result<Uploaded> {
+    /// Makes the bytes available to the caller's account. Within one account they are shared, and read only to be hashed,
+    /// unless they are a small part of what that would keep alive.
+    pub async fn take_bytes(self, hasher: Hasher, key: Option<&ContentKey>) -> Result<Uploaded> {
+        let is_wasteful = match &self.origin {
+            Origin::Own(content) => content.is_wasteful(self.call.store()).await?,
+            _ => false,
+        };
+        self.take(hasher, key, !is_wasteful).await
+    }
+
+    async fn take(self, mut hasher: Hasher, key: Option<&ContentKey>, may_share: bool) -> Result<Uploaded> {
         let call = self.call;
         call.reserve_transfer(self.length())?;
         let mut upload = call.store().upload_under(key);
         let shared = match self.origin {
-            Origin::Own(content) if hasher.is_idle() => Some(content),
+            Origin::Own(content) if may_share && hasher.is_idle() => Some(content),
             Origin::Own(content) => {
-                drain(call, content.reader(call.store(), 0..content.length()), &mut hasher, None).await?;
-                Some(content)
+                drain(
+                    call,
+                    content.reader(call.store(), 0..content.length()),
+                    &mut hasher,
+                    (!may_share).then_some(&mut upload),
+                )
+                .await?;
+                may_share.then_some(content)
             }
             Origin::Other(Other { store, pin, slices, range, key: own_key }) => {
                 drain(
@@ -121,13 +136,13 @@ impl<'a> CopySource<'a> {
                     slice.start = other.range.end;
                     other.range.end += slice.length;
                 }
-                (self.take_bytes(hasher, key).await?, slices)
+                (self.take(hasher, key, true).await?, slices)
             }
             Origin::Remote(_) if needs_list => {
                 let whole = (length > 0).then(|| Slice { length, ..Slice::default() });
-                (self.take_bytes(hasher, key).await?, whole.into_iter().collect())
+                (self.take(hasher, key, true).await?, whole.into_iter().collect())
             }
-            _ => return self.take_bytes(hasher, key).await,
+            _ => return self.take(hasher, key, true).await,
         };
         // The slices' bytes now lie end to end in one piece of content.
         let lay_out = async |tx: Transaction| {

@@ -154,8 +154,11 @@ fn place_of(column: &Column, header: Option<&[String]>) -> Result<usize> {
         (Some(place), Some(names)) if place >= names.len() => Err(refusal("Invalid column ordinal(s).")),
         (Some(place), _) => Ok(place),
         (None, Some(names)) => column.name.find(names.iter().map(String::as_str)).ok_or_else(|| {
-            refusal("Column name(s) does not exist in the header row.")
-                .because(format_args!("It has no {:.100}.", column.name.text))
+            refusal("Column name(s) does not exist in the header row.").because(format_args!(
+                "It has no {:.100}, only {:.300}.",
+                column.name.text,
+                format!("{:?}", &names[..names.len().min(20)])
+            ))
         }),
         (None, None) => {
             Err(refusal("Column names can be used only if 'hasHeader' is set in the config and there is a header row."))

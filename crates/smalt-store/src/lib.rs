@@ -9,8 +9,10 @@
 mod account_id;
 mod accounts;
 pub mod archive;
+mod attempt;
 mod clock_reading;
 mod content;
+mod convoy;
 mod database;
 mod error;
 mod extents;

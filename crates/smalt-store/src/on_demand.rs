@@ -9,6 +9,7 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 use tokio::task::spawn_blocking;
 
+use crate::extents::MEDIUM_BYTES;
 use crate::{
     Commit, Database, Error, ExtentId, ExtentStore, ExtentWriter, Found, KeyStore, OpenError, Outcome, Read, Result,
     Version,
@@ -110,6 +111,10 @@ impl KeyStore for OnDemand {
 
 #[async_trait]
 impl ExtentStore for OnDemand {
+    fn inline_bytes(&self) -> u64 {
+        MEDIUM_BYTES as u64
+    }
+
     async fn create(&self, id: ExtentId) -> Result<Box<dyn ExtentWriter>> {
         self.opened().await?.extents.create(id).await
     }

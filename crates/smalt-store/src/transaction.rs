@@ -5,9 +5,12 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use bytes::Bytes;
 use prost::Message;
+use tokio::sync::oneshot;
 
+use crate::attempt::{Staged, State};
+use crate::convoy::Convoy;
 use crate::room::{self, ROW_BYTES};
-use crate::view::{Staged, State};
+use crate::turns::Turn;
 use crate::{Commit, Error, Job, JobKind, Key, Outcome, Read, Result, Store, Time, View, layout};
 
 /// How often a transaction runs before it gives up. Each conflict adds a key whose turn it waits for, so this is
@@ -56,14 +59,14 @@ impl Transaction {
         self.state.lock().staged.additions.push((counter, amount));
     }
 
-    /// Runs something once this attempt has been committed. It is skipped if the caller has gone by then.
+    /// Runs something once this attempt has been committed. It may be skipped if the caller has gone by then.
     pub fn after_commit(&self, effect: impl FnOnce() + Send + 'static) {
         self.state.lock().staged.after_commit.push(Box::new(effect));
     }
 
     /// Has this account's job of a kind run once a time has come, for work that this transaction leaves to it.
     pub fn schedule(&self, kind: JobKind, due: Time) {
-        self.state.lock().staged.jobs.entry(kind).and_modify(|known| *known = due.min(*known)).or_insert(due);
+        self.state.lock().staged.schedule(kind, due);
     }
 }
 
@@ -101,16 +104,37 @@ impl Store {
         E: From<Error>,
         F: Future<Output = Result<T, E>>,
     {
+        let (queues, mut may_join) = (&self.0.database.turns, true);
         for _ in 0..ATTEMPTS {
-            let _turns = self.0.database.turns.take(&contended).await;
-            let view = View::new(self.clone());
+            let mut turns = queues.take(&contended).await;
+            may_join &= contended.len() == 1;
+            let unstored = turns
+                .first()
+                .filter(|_| may_join)
+                .and_then(|turn| turn.as_ref()?.writes_for(self.account(), &contended[0]));
+            let is_joining = unstored.is_some();
+            for turn in turns.iter_mut().filter(|turn| !is_joining && turn.is_some()) {
+                Box::pin(self.commit_convoy(turn)).await;
+            }
+            let view = View::new(self.clone(), unstored);
             let result = work(view.clone()).await;
             let state = std::mem::take(&mut *view.state.lock());
-            let has_writes =
-                !(state.staged.writes.is_empty() && state.staged.additions.is_empty() && state.staged.jobs.is_empty());
+            let has_writes = state.conflict.is_none() && result.is_ok() && !state.staged.is_empty();
+            let is_in_convoy = may_join
+                && has_writes
+                && Convoy::suits(&state)
+                && turns[0]
+                    .as_ref()
+                    .map_or_else(|| queues.was_awaited(&contended[0]), |convoy| convoy.agrees_with(&state));
             let conflict = match state.conflict {
+                _ if is_in_convoy => Box::pin(self.commit_in_convoy(turns.remove(0), &contended, state)).await?,
+                // What it has read is not stored yet, so even a refusal could be wrong.
+                _ if is_joining => {
+                    may_join = false;
+                    continue;
+                }
                 Some(conflict) => Some(conflict),
-                None if result.is_ok() && has_writes => self.commit(state).await?,
+                None if has_writes => self.commit(state).await?,
                 None if state.unconfirmed => self.confirm(state).await?,
                 None => None,
             };
@@ -120,6 +144,36 @@ impl Store {
             }
         }
         Err(Error::Contended.into())
+    }
+
+    /// Like [`Self::commit`], together with those who have the turn of `subject` before and after.
+    async fn commit_in_convoy(&self, mut turn: Turn<'_>, subject: &[Key], state: State) -> Result<Option<Key>> {
+        room::ask(self.room(), state.bytes)?;
+        let (member, mut verdict) = oneshot::channel();
+        turn.get_or_insert_with(|| Convoy::new(self.account().clone(), subject[0].clone()).into()).join(member, state);
+        drop(turn);
+        let verdict = tokio::select! {
+        biased;
+        verdict = &mut verdict => verdict,
+        mut turns = self.0.database.turns.take(subject) => {
+        self.commit_convoy(&mut turns[0]).await;
+        drop(turns);
+        verdict.await
+        }
+        };
+        verdict.map_err(|_| Error::Engine("the writer has stopped".into()))?
+    }
+
+    /// It goes on if the caller does not, since others wait for it.
+    async fn commit_convoy(&self, turn: &mut Turn<'_>) {
+        let Some(convoy) = turn.take().filter(|convoy| !convoy.is_deserted()) else { return };
+        let store = self.0.database.store(convoy.account.clone(), self.env().clone());
+        let (state, members) = convoy.into_parts();
+        let commit = async move {
+            let verdict = store.commit(state).await;
+            members.into_iter().for_each(|member| drop(member.send(verdict.clone())));
+        };
+        tokio::spawn(commit).await.ok();
     }
 
     /// An answer, even a refusal, must describe a state that the store really had. Returns a key that has changed.

@@ -3,16 +3,27 @@
 //! This only saves retries: a commit's checks are what makes a write correct.
 
 use std::hash::{BuildHasher, RandomState};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use tokio::sync::{Mutex, MutexGuard};
 
 use crate::Key;
+use crate::convoy::Convoy;
 
 /// Keys share this many queues, so two different keys rarely wait for each other.
 const QUEUES: usize = 4096;
 
+/// With it comes what the writers before have staged and left for others to join.
+pub(crate) type Turn<'a> = MutexGuard<'a, Option<Box<Convoy>>>;
+
+#[derive(Default)]
+struct Queue {
+    turn: Mutex<Option<Box<Convoy>>>,
+    had_to_wait: AtomicBool,
+}
+
 pub(crate) struct Turns {
-    queues: Box<[Mutex<()>]>,
+    queues: Box<[Queue]>,
     hasher: RandomState,
     large_commits: Mutex<()>,
 }
@@ -20,7 +31,7 @@ pub(crate) struct Turns {
 impl Default for Turns {
     fn default() -> Self {
         Self {
-            queues: (0..QUEUES).map(|_| Mutex::new(())).collect(),
+            queues: (0..QUEUES).map(|_| Queue::default()).collect(),
             hasher: RandomState::new(),
             large_commits: Mutex::new(()),
         }
@@ -33,15 +44,30 @@ impl Turns {
         self.large_commits.lock().await
     }
 
+    fn place(&self, key: &Key) -> usize {
+        self.hasher.hash_one(key) as usize % QUEUES
+    }
+
     /// Waits for the turn of every key. Queues are always joined in the same order, so nobody deadlocks.
-    pub(crate) async fn take(&self, keys: &[Key]) -> Vec<MutexGuard<'_, ()>> {
-        let mut queues: Vec<_> = keys.iter().map(|key| self.hasher.hash_one(key) as usize % QUEUES).collect();
-        queues.sort_unstable();
-        queues.dedup();
-        let mut turns = Vec::with_capacity(queues.len());
-        for queue in queues {
-            turns.push(self.queues[queue].lock().await);
+    pub(crate) async fn take(&self, keys: &[Key]) -> Vec<Turn<'_>> {
+        let mut places: Vec<_> = keys.iter().map(|key| self.place(key)).collect();
+        places.sort_unstable();
+        places.dedup();
+        let mut turns = Vec::with_capacity(places.len());
+        for Queue { turn, had_to_wait } in places.into_iter().map(|place| &self.queues[place]) {
+            turns.push(match turn.try_lock() {
+                Ok(turn) => turn,
+                Err(_) => {
+                    had_to_wait.store(true, Relaxed);
+                    turn.lock().await
+                }
+            });
         }
         turns
+    }
+
+    /// Whether anyone has had to wait for a key's turn since this was last asked.
+    pub(crate) fn was_awaited(&self, key: &Key) -> bool {
+        self.queues[self.place(key)].had_to_wait.swap(false, Relaxed)
     }
 }

@@ -1,14 +1,14 @@
 //! Reading an account's keys.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use parking_lot::Mutex;
 use prost::Message;
 
+use crate::attempt::{State, Unstored};
 use crate::room::{self, Counted, ROW_BYTES};
-use crate::{Entry, Error, JobKind, Key, KeyRange, Read, Result, Step, Store, Time, Version, Visitor};
+use crate::{Error, Key, KeyRange, Read, Result, Step, Store, Visitor};
 
 /// [`View::rows`] stops once it has gathered this much.
 const ROWS_BYTES: usize = 4 << 20;
@@ -27,52 +27,9 @@ pub struct View {
     pub(crate) state: Arc<Mutex<State>>,
 }
 
-#[derive(Default)]
-pub(crate) struct State {
-    pub(crate) checks: BTreeMap<Key, Option<Version>>,
-    /// A key that was seen with two versions.
-    pub(crate) conflict: Option<Key>,
-    /// Whether the checks come from several snapshots and may never have held together.
-    pub(crate) unconfirmed: bool,
-    /// The memory of what was read and staged.
-    pub(crate) bytes: usize,
-    pub(crate) staged: Staged,
-}
-
-/// Only a transaction has any.
-#[derive(Default)]
-pub(crate) struct Staged {
-    pub(crate) writes: Vec<(Key, Option<Bytes>)>,
-    pub(crate) additions: Vec<(Key, i64)>,
-    /// The earliest time for each kind.
-    pub(crate) jobs: BTreeMap<JobKind, Time>,
-    pub(crate) after_commit: Vec<Box<dyn FnOnce() + Send>>,
-}
-
-impl State {
-    fn expect(&mut self, key: Key, version: Option<Version>) -> Result<()> {
-        if self.checks.get(&key).is_some_and(|&seen| seen != version) {
-            self.conflict = Some(key);
-            return Err(Error::Contended);
-        }
-        self.checks.insert(key, version);
-        Ok(())
-    }
-
-    /// Notes what one snapshot showed.
-    fn observe(&mut self, keys: Vec<Key>, entries: &[Option<Entry>]) -> Result<()> {
-        let count = keys.len();
-        for (key, entry) in keys.into_iter().zip(entries) {
-            self.expect(key, entry.as_ref().map(|entry| entry.version))?;
-        }
-        self.unconfirmed = self.checks.len() > count;
-        Ok(())
-    }
-}
-
 impl View {
-    pub(crate) fn new(store: Store) -> Self {
-        Self { store, state: Arc::default() }
+    pub(crate) fn new(store: Store, unstored: Option<Arc<Unstored>>) -> Self {
+        Self { store, state: Arc::new(Mutex::new(State { unstored, ..State::default() })) }
     }
 
     pub fn store(&self) -> &Store {
@@ -101,6 +58,13 @@ impl View {
 
     /// Gets several keys from one snapshot. Their values are counted only once they are in memory.
     pub async fn get_all(&self, keys: Vec<Key>) -> Result<Vec<Option<Bytes>>> {
+        let Some(unstored) = self.state.lock().unstored.clone() else { return self.get_stored(keys).await };
+        let others = keys.iter().filter(|key| !unstored.contains_key(*key)).cloned().collect();
+        let mut stored = Box::pin(self.get_stored(others)).await?.into_iter();
+        Ok(keys.iter().map(|key| unstored.get(key).cloned().or_else(|| stored.next()).flatten()).collect())
+    }
+
+    async fn get_stored(&self, keys: Vec<Key>) -> Result<Vec<Option<Bytes>>> {
         let found = self.store.0.database.keys.read(Read { keys: keys.clone(), scan: None }).await?;
         self.state.lock().observe(keys, &found.entries)?;
         self.keep(found.entries.iter().flatten().map(|entry| ROW_BYTES + entry.value.len()).sum())?;
@@ -113,7 +77,7 @@ impl View {
 
     /// Walks ranges on one snapshot, in which all the keys got so far are still as they were.
     pub async fn scan<V: Visitor>(&self, ranges: Vec<KeyRange>, visitor: V) -> Result<V> {
-        let keys: Vec<_> = self.state.lock().checks.keys().cloned().collect();
+        let keys = self.state.lock().begin_scan()?;
         let counted = Counted::new(visitor, self.store.room().cloned(), self.state.lock().bytes);
         let (entries, Counted { visitor, .. }) = self.store.0.database.keys.scan(keys.clone(), ranges, counted).await?;
         self.state.lock().observe(keys, &entries)?;

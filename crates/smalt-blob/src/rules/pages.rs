@@ -5,10 +5,10 @@ use std::ops::Range;
 
 use bytes::Bytes;
 use smalt_protocol::{Code, Result};
-use smalt_store::{Hold, Loose, Slice, Time, Transaction, View};
+use smalt_store::{Hold, Loose, Slice, Time, View};
 
 use super::actor::Actor;
-use super::change::change;
+use super::change::{BlobWriter, change};
 use super::change_kind::ChangeKind;
 use crate::namespace::lookup::BlobLookup;
 use crate::namespace::open::Target;
@@ -22,12 +22,13 @@ const RANGE_BYTES: usize = 128;
 const BATCH: usize = 10_000;
 
 /// Puts content, or with the default hold zeros, in a range of the blob's list.
-async fn write(tx: &Transaction, blob: &Blob, range: Range<u64>, hold: Hold) -> Result<()> {
-    tx.cut_slices(&blob.hold.content, range.clone()).await?;
+async fn write(writer: &BlobWriter<'_>, blob: &Blob, range: Range<u64>, hold: Hold) -> Result<()> {
+    let tx = &writer.tx;
+    tx.cut_slices(&blob.hold.content, range.clone(), writer.offer().key()).await?;
     let label = Bytes::copy_from_slice(&blob.modified.to_be_bytes());
     tx.put_slice(
         &blob.hold.content,
-        &Slice { hold, start: range.start, offset: 0, length: range.end - range.start, label },
+        &Slice { hold, start: range.start, offset: 0, length: range.end - range.start, label, origin: None },
     );
     Ok(())
 }
@@ -58,7 +59,7 @@ pub(crate) async fn put_page(
             && exactly.is_none_or(|bound| number == bound);
         Code::SequenceNumberConditionNotMet.unless(holds)?;
         Code::InvalidPageRange.unless(range.end <= blob.length())?;
-        write(&writer.tx, &blob, range.clone(), writer.tx.adopt(content).await?).await?;
+        write(&writer, &blob, range.clone(), writer.tx.adopt(content).await?).await?;
         writer.save_current(blob).await
     })
     .await
@@ -78,14 +79,14 @@ pub(crate) enum SequenceNumberAction {
 }
 
 impl PageChange {
-    pub(super) async fn apply(&self, tx: &Transaction, blob: &mut Blob) -> Result<()> {
+    pub(super) async fn apply(&self, writer: &BlobWriter<'_>, blob: &mut Blob) -> Result<()> {
         if blob.kind() != BlobType::Page {
             return Err(Code::InvalidHeaderValue.because("Only a page blob has a size to set and a sequence number."));
         }
         if let Some(size) = self.size {
             blob.tiering.check_resize(size)?;
             if size < blob.length() {
-                write(tx, blob, size..blob.length(), Hold::default()).await?;
+                write(writer, blob, size..blob.length(), Hold::default()).await?;
             }
             blob.hold.content.length = size;
         }

@@ -50,7 +50,7 @@ pub(crate) async fn set_properties(
             if pages.size.is_some() {
                 writer.offer().check_write(&writer, &blob)?;
             }
-            pages.apply(&writer.tx, &mut blob).await?;
+            pages.apply(&writer, &mut blob).await?;
         }
         if pages.is_none() || *headers != ContentHeaders::default() {
             blob.headers = headers.clone();

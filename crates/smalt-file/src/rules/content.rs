@@ -20,7 +20,7 @@ impl Writer {
     /// Leaves the file with a list that is only its own, and that has nothing in a range.
     async fn make_room(&self, node: &mut Node, range: Range<u64>) -> Result<()> {
         if node.hold.content.is_list() && !node.shares_list {
-            self.tx.cut_slices(&node.hold.content, range).await?;
+            self.tx.cut_slices(&node.hold.content, range, None).await?;
         } else {
             let fork = self.tx.fork_without(&node.hold.content, range).await?;
             self.replace_content(node, fork);
@@ -39,7 +39,7 @@ impl Writer {
         self.make_room(node, range.clone()).await?;
         // A clear has no content of its own by which a difference between snapshots could tell it from an earlier one.
         let label = if is_clear { Bytes::copy_from_slice(&node.modified.to_be_bytes()) } else { Bytes::new() };
-        let slice = Slice { hold, start: range.start, offset: 0, length: range.end - range.start, label };
+        let slice = Slice { hold, start: range.start, offset: 0, length: range.end - range.start, label, origin: None };
         self.tx.put_slice(&node.hold.content, &slice);
         Ok(())
     }

@@ -73,7 +73,7 @@ fn differences(new: &[Slice], old: &[Slice], within: Range<u64>) -> Vec<Run> {
     let part = |slices: &[Slice], range: &Range<u64>| {
         slices.get(slices.partition_point(|slice| slice.end() <= range.start))?.within(range)
     };
-    let identity = |slice: &Slice| (slice.hold.content, slice.offset, slice.label.clone());
+    let identity = |slice: &Slice| (slice.identity(), slice.label.clone());
     let differs = |range: Range<u64>| match (part(new, &range), part(old, &range)) {
         (new, old) if new.as_ref().map(identity) == old.as_ref().map(identity) => None,
         (new, _) => Some(Run { range, is_cleared: new.is_none_or(|slice| slice.is_zeros()) }),

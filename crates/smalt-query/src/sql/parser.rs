@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::collections::HashMap;
 
 use super::tokens::{self, Token};
-use super::tree::{Aggregate, Column, Expression, Function, Item, Name, Selection, Statement, Step};
+use super::tree::{Aggregate, Column, Comparison, Expression, Function, Item, Name, Selection, Statement, Step};
 use crate::fault::refusal;
 use crate::moment::unit_named;
 use crate::value::{Type, Value};
@@ -18,7 +18,7 @@ const RESERVED: [&str; 15] = [
     "and", "as", "between", "case", "distinct", "escape", "from", "in", "is", "like", "limit", "not", "or", "select",
     "where",
 ];
-const COMPARISONS: [(&str, fn(Ordering) -> bool); 7] = [
+const COMPARISONS: [(&str, Comparison); 7] = [
     ("=", Ordering::is_eq),
     ("!=", Ordering::is_ne),
     ("<>", Ordering::is_ne),

@@ -62,6 +62,8 @@ pub(crate) struct Column {
     pub(crate) path: Vec<Step>,
 }
 
+pub(crate) type Comparison = fn(Ordering) -> bool;
+
 /// A chain of operators is one node, so that only what is nested makes the tree deep.
 pub(crate) enum Expression {
     Constant(Value<'static>),
@@ -72,7 +74,7 @@ pub(crate) enum Expression {
     Not(Box<Self>),
     All(Vec<Self>),
     Any(Vec<Self>),
-    Compare(Box<[Self; 2]>, fn(Ordering) -> bool),
+    Compare(Box<[Self; 2]>, Comparison),
     /// The value, and its bounds.
     Between(Box<[Self; 3]>),
     In(Box<Self>, Vec<Self>),

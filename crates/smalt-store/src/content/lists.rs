@@ -29,16 +29,24 @@ pub struct Slice {
     /// Whatever the list's owner wants to remember about this slice.
     #[prost(bytes = "bytes", tag = "5")]
     pub label: Bytes,
+    /// If its bytes were moved to other content, the [`Self::identity`] that it had.
+    #[prost(fixed64, optional, tag = "6")]
+    pub origin: Option<u64>,
 }
 
 impl Slice {
     /// All of some plain content, or of an excerpt.
     pub fn whole(hold: Hold, start: u64, label: Bytes) -> Self {
-        Self { hold, start, offset: 0, length: hold.content.length, label }
+        Self { hold, start, offset: 0, length: hold.content.length, label, origin: None }
     }
 
     pub fn end(&self) -> u64 {
         self.start + self.length
+    }
+
+    /// The same for all parts of what one write has put at one place, also after their bytes were moved.
+    pub fn identity(&self) -> u64 {
+        self.origin.unwrap_or(self.hold.content.random.wrapping_add(self.offset).wrapping_sub(self.start))
     }
 
     pub fn is_zeros(&self) -> bool {
@@ -112,19 +120,6 @@ impl Transaction {
     /// Adds a slice that another list keeps too.
     pub fn share_slice(&self, list: &Content, slice: Slice) {
         self.put_slice(list, &Slice { hold: self.hold(slice.hold.content), ..slice });
-    }
-
-    /// Makes room in a list that has only one hold. Its readers must have been given their slices; see
-    /// [`crate::Store::reader_of_slices`].
-    pub async fn cut_slices(&self, list: &Content, range: Range<u64>) -> Result<()> {
-        for slice in self.all_slices(list, range.clone()).await? {
-            self.delete(list.slice_key(self.store(), slice.end()));
-            self.release(slice.hold);
-            for kept in [0..range.start, range.end..u64::MAX].iter().filter_map(|outside| slice.within(outside)) {
-                self.share_slice(list, kept);
-            }
-        }
-        Ok(())
     }
 
     /// A new list with the same slices, which can be changed apart from the old one.

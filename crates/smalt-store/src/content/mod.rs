@@ -14,6 +14,7 @@ mod lists;
 mod pins;
 mod reader;
 mod record;
+mod remnants;
 mod upload;
 
 pub use self::audit::{Audit, Fault};

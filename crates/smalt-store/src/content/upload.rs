@@ -8,18 +8,16 @@ use std::ops::Range;
 
 use bytes::Bytes;
 
-use super::chunks::{self, CHUNK, STORED_CHUNK};
+use super::chunks::{self, CHUNK, STORED_CHUNK, SUM};
 use super::cipher::{Cipher, ContentKey, FRAME};
 use super::{Content, Hold, Kind, Pin, Reader};
+use crate::extents::{MEDIUM_BYTES, SMALL_BYTES};
 use crate::{Budget, Error, ExtentWriter, Key, Result, Store, Transaction};
-
-/// Content up to this size lives in the key store, so that storing it costs one sync.
-const INLINE_BYTES: usize = 16 << 10;
 
 /// How much is gathered for one write to an extent.
 const WRITE_BYTES: usize = 8 * STORED_CHUNK;
 
-const _: () = assert!(INLINE_BYTES < FRAME);
+const _: () = assert!(SMALL_BYTES < FRAME && MEDIUM_BYTES + CHUNK < WRITE_BYTES);
 
 /// Content that is arriving. Dropping it leaves nothing behind once garbage is collected.
 pub struct Upload {
@@ -54,6 +52,13 @@ impl Store {
         self.upload_under(None)
     }
 
+    /// For at most [`SMALL_BYTES`], and at least one. It waits for nothing, so a transaction can do it.
+    pub(super) fn small_content(&self, data: &[u8], key: Option<&ContentKey>) -> Loose {
+        let mut upload = self.upload_under(key);
+        (upload.buffer, upload.content.length) = (data.into(), data.len() as u64);
+        upload.into_inline()
+    }
+
     /// With a key, the content is encrypted before any of it is stored.
     pub fn upload_under(&self, key: Option<&ContentKey>) -> Upload {
         let content = Content { key_mark: key.map_or(0, ContentKey::mark), ..Content::new(self, Kind::Extent) };
@@ -84,13 +89,9 @@ impl Upload {
         if self.content.length == 0 {
             return Ok(Loose::default());
         }
-        if self.content.length <= INLINE_BYTES as u64 {
+        if self.content.length <= self.store.0.database.extents.inline_bytes() {
             self.make_room().await?;
-            self.content.set_kind(Kind::Inline);
-            if let Some(cipher) = &self.cipher {
-                cipher.seal(0, &mut self.buffer, self.content.length as usize);
-            }
-            return Ok(Loose { content: self.content, inline: self.buffer.into(), ..Loose::default() });
+            return Ok(self.into_inline());
         }
         if self.open_chunk() > 0 {
             self.seal(self.open_chunk());
@@ -99,6 +100,19 @@ impl Upload {
         let (writer, claim) = self.extent.expect("a flush begins the extent");
         writer.finish().await?;
         Ok(Loose { content: self.content, inline: Bytes::new(), claim: Some(claim), is_new_extent: true })
+    }
+
+    /// A row has a checksum of its own, so those of the chunks are left out.
+    fn into_inline(mut self) -> Loose {
+        let (sealed, open) = (self.buffer.len() / STORED_CHUNK, self.open_chunk());
+        if let Some(cipher) = self.cipher.as_ref().filter(|_| open > 0) {
+            cipher.seal(sealed as u64, &mut self.buffer, open);
+        }
+        for end in (1..=sealed).rev().map(|count| count * STORED_CHUNK) {
+            self.buffer.drain(end - SUM..end);
+        }
+        self.content.set_kind(Kind::Inline);
+        Loose { content: self.content, inline: self.buffer.into(), ..Loose::default() }
     }
 
     /// How much of the content a whole chunk has.

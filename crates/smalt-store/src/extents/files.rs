@@ -12,7 +12,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use tokio::task::{JoinHandle, spawn_blocking};
 
-use super::{ExtentId, ExtentStore, ExtentWriter};
+use super::{ExtentId, ExtentStore, ExtentWriter, MEDIUM_BYTES};
 use crate::folder::{Folder, sync_folder, unless_missing};
 use crate::{Error, Result};
 
@@ -122,6 +122,10 @@ impl ExtentStore for FileExtents {
     async fn delete(&self, ids: Vec<ExtentId>) -> Result<()> {
         let layout = self.0.clone();
         Ok(spawn_blocking(move || layout.delete(ids)).await??)
+    }
+
+    fn inline_bytes(&self) -> u64 {
+        MEDIUM_BYTES as u64
     }
 
     fn health(&self) -> Result<()> {

@@ -12,6 +12,12 @@ use crate::Result;
 
 pub type ExtentId = u128;
 
+/// Every engine keeps content of this size among the keys.
+pub(crate) const SMALL_BYTES: usize = 16 << 10;
+/// An extent in a folder costs four syncs in a row, and a row one that it shares. A row is written twice, to SQLite's log and
+/// then to its file, by the one writer. At about this size the two cost the same.
+pub(crate) const MEDIUM_BYTES: usize = 256 << 10;
+
 /// Byte strings that are written once, read in ranges, and deleted.
 #[async_trait]
 pub trait ExtentStore: Send + Sync {
@@ -30,6 +36,11 @@ pub trait ExtentStore: Send + Sync {
     /// How much is best read at a time. A writer buffers up to twice as much.
     fn piece_bytes(&self) -> u64 {
         512 << 10
+    }
+
+    /// Content up to this size is better kept among the keys.
+    fn inline_bytes(&self) -> u64 {
+        SMALL_BYTES as u64
     }
 
     /// Fails if the engine did not answer when it was last tried, or its files are gone.

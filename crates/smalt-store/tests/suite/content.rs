@@ -1,7 +1,9 @@
 use std::ops::Range;
 
 use bytes::Bytes;
-use smalt_store::{Budget, Database, Error, Hold, Loose, Reader, Result, Slice, Store, Transaction};
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+use smalt_store::{Budget, ContentKey, Database, Error, Hold, Loose, Reader, Result, Slice, Store, Transaction};
 
 use crate::{on_every_back_end, pattern, store};
 
@@ -10,6 +12,7 @@ on_every_back_end![
     a_list_joins_slices_and_fills_gaps_with_zeros,
     excerpts_of_excerpts_read_right_and_leak_nothing,
     a_cut_disturbs_neither_a_fork_nor_a_reader,
+    a_list_keeps_no_more_than_twice_its_data_however_it_is_cut,
     content_lives_until_its_last_hold_is_released,
     a_reader_outlives_the_release_of_its_content,
     an_upload_is_collected_only_once_it_is_abandoned,
@@ -74,7 +77,7 @@ pub async fn rows_after_collection(store: &Store) -> usize {
 
 async fn content_of_any_size_reads_back_in_any_range(database: Database) {
     let store = store(&database);
-    for size in [0, 1, 16_384, 16_385, 65_535, 65_536, 65_537, 524_288, LARGE] {
+    for size in [0, 1, 16_384, 16_385, 65_535, 65_536, 65_537, 262_144, 262_145, 524_288, LARGE] {
         let data = pattern(size);
         let hold = put(&store, &data).await;
         for range in [0..size, size / 3..size / 2, size.saturating_sub(1)..size, size.min(65_536)..size] {
@@ -90,9 +93,13 @@ async fn a_list_joins_slices_and_fills_gaps_with_zeros(database: Database) {
         let list = tx.new_list(400_000);
         for start in (2..1202).step_by(2) {
             let hold = tx.hold(small.content);
-            tx.put_slice(&list.content, &Slice { hold, start, offset: 1, length: 2, label: Bytes::new() });
+            tx.put_slice(
+                &list.content,
+                &Slice { hold, start, offset: 1, length: 2, label: Bytes::new(), origin: None },
+            );
         }
-        let slice = Slice { hold: large, start: 100_000, offset: 70_000, length: 200_000, label: Bytes::new() };
+        let slice =
+            Slice { hold: large, start: 100_000, offset: 70_000, length: 200_000, label: Bytes::new(), origin: None };
         tx.put_slice(&list.content, &slice);
         list
     })
@@ -184,7 +191,7 @@ async fn a_cut_disturbs_neither_a_fork_nor_a_reader(database: Database) {
     let reader = store.reader_of_slices(pin, slices, 0..9);
     let fork = store.transact(store.key(b't'), async |tx| tx.fork(&list.content).await).await.unwrap();
 
-    store.transact(store.key(b't'), async |tx| tx.cut_slices(&list.content, 2..7).await).await.unwrap();
+    store.transact(store.key(b't'), async |tx| tx.cut_slices(&list.content, 2..7, None).await).await.unwrap();
     assert_eq!(read(&store, list, 0..9).await.unwrap(), b"ab\0\0\0\0\0hi");
     assert_eq!(read(&store, fork, 0..9).await.unwrap(), b"abcdefghi");
 
@@ -204,4 +211,32 @@ async fn an_upload_that_is_adopted_while_the_collector_runs_stays(database: Data
     drop((uploaded, pin));
     collector.await.unwrap();
     assert!(read(&store, hold, 0..LARGE).await.unwrap() == pattern(LARGE));
+}
+
+async fn a_list_keeps_no_more_than_twice_its_data_however_it_is_cut(database: Database) {
+    let (store, mut random) = (store(&database), StdRng::seed_from_u64(1));
+    for key in [None, Some(&ContentKey::new(&[7; 32]))] {
+        let (list, mut expected) = (stage(&store, |tx| tx.new_list(LARGE as u64)).await, vec![0; LARGE]);
+        for step in 0..40 {
+            // First ever shorter tails, each of which leaves a little of the one before.
+            let start = if step < 20 { step * 5000 } else { random.random_range(0..LARGE) };
+            let end = if step < 20 { LARGE } else { random.random_range(start..LARGE) + 1 };
+            expected[start..end].copy_from_slice(&pattern(end - start + step)[step..]);
+            let mut upload = store.upload_under(key);
+            upload.write(&expected[start..end]).await.unwrap();
+            let loose = upload.finish().await.unwrap();
+            let write = async |tx: Transaction| {
+                tx.cut_slices(&list.content, start as u64..end as u64, key).await?;
+                tx.put_slice(&list.content, &Slice::whole(tx.adopt(&loose).await?, start as u64, Bytes::new()));
+                Ok::<_, Error>(())
+            };
+            store.transact(store.key(b't'), write).await.unwrap();
+            drop(loose);
+            rows_after_collection(&store).await;
+            assert!(store.extent_bytes().await.unwrap() <= 2 * LARGE as u64, "after step {step}");
+        }
+        assert!(drain(store.reader(store.pin(), list.content, 0..LARGE as u64).under(key)).await.unwrap() == expected);
+        stage(&store, |tx| tx.release(list)).await;
+        assert_eq!(rows_after_collection(&store).await, 0);
+    }
 }

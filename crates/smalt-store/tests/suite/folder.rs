@@ -26,14 +26,14 @@ async fn keys_content_and_versions_outlast_the_process() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("made/on/demand");
     let database = Database::open(&path, crate::CACHE_BYTES).unwrap();
-    let hold = put(&store(&database), &pattern(100_000)).await;
+    let hold = put(&store(&database), &pattern(300_000)).await;
     commit(&database, &[], &[("kept", Some("1"))]).await;
     let Outcome::Committed(last) = commit(&database, &[], &[("gone", None)]).await else { panic!() };
     drop(database);
 
     let database = Database::open(&path, crate::CACHE_BYTES).unwrap();
     assert_eq!(get(&database, "kept").await.unwrap().unwrap().value, "1");
-    assert!(read(&store(&database), hold, 0..100_000).await.unwrap() == pattern(100_000));
+    assert!(read(&store(&database), hold, 0..300_000).await.unwrap() == pattern(300_000));
     assert!(matches!(commit(&database, &[], &[("a", None)]).await, Outcome::Committed(next) if next > last));
 }
 
@@ -57,7 +57,7 @@ fn a_newer_format_is_refused_untouched() {
 #[tokio::test]
 async fn an_upload_that_was_never_adopted_is_removed_after_a_restart() {
     let folder = tempfile::tempdir().unwrap();
-    upload(&store(&Database::open(folder.path(), crate::CACHE_BYTES).unwrap()), &pattern(100_000)).await;
+    upload(&store(&Database::open(folder.path(), crate::CACHE_BYTES).unwrap()), &pattern(300_000)).await;
     assert_eq!(extent_files(folder.path()).len(), 1);
 
     assert_eq!(rows_after_collection(&store(&Database::open(folder.path(), crate::CACHE_BYTES).unwrap())).await, 0);
@@ -68,9 +68,9 @@ async fn an_upload_that_was_never_adopted_is_removed_after_a_restart() {
 async fn a_damaged_chunk_is_an_error_and_the_others_stay_readable() {
     let folder = tempfile::tempdir().unwrap();
     let store = store(&Database::open(folder.path(), crate::CACHE_BYTES).unwrap());
-    let hold = put(&store, &pattern(100_000)).await;
+    let hold = put(&store, &pattern(300_000)).await;
     flip_byte(&extent_files(folder.path())[0], |_| 70_000);
-    assert!(matches!(read(&store, hold, 0..100_000).await, Err(Error::Damaged(_))));
+    assert!(matches!(read(&store, hold, 0..300_000).await, Err(Error::Damaged(_))));
     assert!(read(&store, hold, 0..65_536).await.unwrap() == pattern(65_536));
 }
 

@@ -6,6 +6,8 @@ use crate::{on_every_back_end, store};
 
 on_every_back_end![
     concurrent_increments_all_count,
+    writers_of_one_key_share_commits_and_each_sees_those_before,
+    a_convoy_goes_on_without_those_who_leave,
     failed_work_writes_nothing,
     reads_from_two_snapshots_are_repeated_if_they_disagree,
     accounts_do_not_see_each_other,
@@ -97,4 +99,50 @@ async fn a_key_is_reserved_once_at_a_time(database: Database) {
     assert!(first.reserve(b"a") && !second.reserve(b"a") && second.reserve(b"b"));
     drop(first);
     assert!(second.reserve(b"a"));
+}
+
+/// Gives the count that it has stored, along with a row of that number. Some writers scan, and some are refused.
+async fn count_on(store: &Store, writer: u64) -> Result<u64, Error> {
+    let increment = async |tx: smalt_store::Transaction| {
+        let count: u64 = tx.get(store.key(b'n')).await?.unwrap_or(0);
+        // So that the others queue up, on any engine.
+        tokio::task::yield_now().await;
+        if writer % 40 == 7 {
+            assert_eq!(tx.all_rows(store.key(b'r').prefix_range()).await?.len() as u64, count);
+        }
+        tx.put(store.key(b'n'), &(count + 1));
+        tx.put(store.key(b'r').number(count), &writer);
+        if writer % 40 == 9 { Err(Error::NoRoom) } else { Ok(count + 1) }
+    };
+    store.transact(store.key(b'n'), increment).await
+}
+
+async fn writers_of_one_key_share_commits_and_each_sees_those_before(database: Database) {
+    let (store, other) = (store(&database), store(&Database::new(database.keys.clone(), database.extents.clone())));
+    // The other has turns of its own, as another server does.
+    let writers = (0..200).map(|writer| count_on(if writer % 50 == 0 { &other } else { &store }, writer));
+    let mut counts = Vec::from_iter(futures_util::future::join_all(writers).await.into_iter().flatten());
+    counts.sort_unstable();
+    assert_eq!((counts, get(&store, b'n').await), (Vec::from_iter(1..=195), Some(195)));
+}
+
+async fn a_convoy_goes_on_without_those_who_leave(database: Database) {
+    let store = store(&database);
+    let write = async |polls: usize| {
+        let mut counting = std::pin::pin!(count_on(&store, 0));
+        let mut left = polls;
+        std::future::poll_fn(|context| match counting.as_mut().poll(context) {
+            std::task::Poll::Pending if left > 0 => {
+                left -= 1;
+                std::task::Poll::Pending
+            }
+            outcome => std::task::Poll::Ready(outcome.is_ready()),
+        })
+        .await
+    };
+    let writers = (0..100).map(|writer| write(if writer % 2 == 0 { usize::MAX } else { writer % 7 }));
+    let answered =
+        futures_util::future::join_all(writers).await.into_iter().filter(|&is_answered| is_answered).count() as u64;
+    assert!(answered >= 50 && database.commits() < 25, "{answered} answers in {} commits", database.commits());
+    assert!((answered..=100).contains(&(count_on(&store, 7).await.unwrap() - 1)));
 }

@@ -20,7 +20,7 @@ const NEEDED: &str = "
     s   w     -     Set Blob Service Properties, Set Queue Service Properties, Set Table Service Properties
     -   -     -     Get User Delegation Key, Get Container ACL, Set Container ACL
     -   -     -     Get Queue ACL, Set Queue ACL, Get Table ACL, Set Table ACL
-    c   c|w   -     Create Container, Create Filesystem, Create Queue
+    c   c|w   -     Create Container, Create Filesystem, Create Queue, Rename Container
     c   r     -     Get Container Properties, Get Container Metadata, Get Filesystem Properties
     c   w     -     Set Container Metadata, Restore Container, Set Filesystem Properties, Set Queue Metadata
     c   w|d   -     Lease Container
@@ -29,9 +29,9 @@ const NEEDED: &str = "
     so  f     -     Find Blobs by Tags
     co  f     f     Find Blobs by Tags in Container
     o   r     r     Get Blob, Get Blob Properties, Get Blob Metadata, Get Block List, Get Page Ranges
-    o   r     r     Get Path Properties, Read File, Peek Messages, Query Entities, Get Entity
+    o   r     r     Get Path Properties, Read File, Query Blob Contents, Peek Messages, Query Entities, Get Entity
     o   c|w   c|w   Put Blob, Put Blob From URL, Copy Blob, Copy Blob From URL, Snapshot Blob, Create Path
-    o   c|w   c|w   Put Block, Put Block From URL, Put Block List
+    o   c|w   c|w   Put Block, Put Block From URL, Put Block List, Incremental Copy Blob
     o   w     w     Set Blob Properties, Set Blob Metadata, Set Blob Tier, Set Blob Expiry, Set Path Properties
     o   w     w     Abort Copy Blob, Undelete Blob, Append Blob Seal, Put Page, Put Page From URL
     o   a|w   a|w   Append Block, Append Block From URL, Append File, Flush File

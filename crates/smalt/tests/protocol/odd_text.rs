@@ -34,13 +34,16 @@ async fn in_a_blobs_name_and_metadata() {
     let smalt = TestServer::on_disk().await;
     smalt.blob("PUT /docs?restype=container").await.is(201);
     for text in TEXTS {
-        let put = blob::put(&smalt, &encode(text), text.repeat(5000)).await;
+        let put = blob::put(&smalt, &encode(text), text.repeat(300_000 / text.len())).await;
         if has_control(text) {
             put.fails(400, "InvalidUri");
             continue;
         }
         put.is(201);
-        assert!(smalt.blob(&format!("GET /docs/{}", encode(text))).await.is(200).text() == text.repeat(5000));
+        assert!(
+            smalt.blob(&format!("GET /docs/{}", encode(text))).await.is(200).text()
+                == text.repeat(300_000 / text.len())
+        );
         let list = || smalt.blob("GET /docs?restype=container&comp=list&include=metadata").query("prefix", text);
         assert_eq!(texts(&list().await, "Name"), [text]);
 

@@ -43,16 +43,16 @@ const ROLES: [(&str, &str); 26] = [
 /// operations that do the same.
 const ALLOWED: &str = "
     BR BC BO R M: List Containers, Get Container Properties, Get Container Metadata, List Filesystems, Get Filesystem Properties
-    BC BO M: Create Container, Set Container Metadata, Lease Container, Delete Container, Restore Container
+    BC BO M: Create Container, Set Container Metadata, Lease Container, Delete Container, Restore Container, Rename Container
     BC BO M: Create Filesystem, Set Filesystem Properties, Delete Filesystem
     BC BO M: Undelete Blob, Set Blob Legal Hold, Blob Batch, Blob Batch in Container
     BO M: Get Container ACL, Set Container ACL
     BD BR BC BO M: Blob's Get User Delegation Key
-    BR BC BO: List Blobs, Get Blob, Get Blob Properties, Get Blob Metadata, Get Block List, Get Page Ranges
+    BR BC BO: List Blobs, Get Blob, Get Blob Properties, Get Blob Metadata, Get Block List, Get Page Ranges, Query Blob Contents
     BR BC BO: List Paths, Read File, Get Path Properties, Get Access Control, Get Path Status, Check Access
     BC BO: Put Blob, Put Blob From URL, Set Blob Properties, Set Blob Metadata, Lease Blob, Snapshot Blob, Copy Blob
     BC BO: Copy Blob From URL, Abort Copy Blob, Delete Blob, Set Blob Tier, Put Block, Put Block From URL, Put Block List
-    BC BO: Put Page, Put Page From URL, Append Block, Append Block From URL, Append Blob Seal, Set Blob Expiry
+    BC BO: Put Page, Put Page From URL, Append Block, Append Block From URL, Append Blob Seal, Set Blob Expiry, Incremental Copy Blob
     BC BO: Create Path, Rename Path, Append File, Flush File, Set Path Properties, Lease Path, Delete Path
     BC BO: Set Access Control, Set Access Control Recursive
     BO: Get Blob Tags, Set Blob Tags, Find Blobs by Tags, Find Blobs by Tags in Container
@@ -124,7 +124,9 @@ async fn every_operation_is_open_to_just_the_roles_that_the_reference_names() {
                 }
                 let reply = request.await;
                 let code = match operation.name {
-                    "Create Container" | "Create Filesystem" | "Create Queue" => "AuthorizationFailure",
+                    "Create Container" | "Rename Container" | "Create Filesystem" | "Create Queue" => {
+                        "AuthorizationFailure"
+                    }
                     _ => "AuthorizationPermissionMismatch",
                 };
                 let (status, found) = (reply.status, reply.find("x-ms-error-code"));

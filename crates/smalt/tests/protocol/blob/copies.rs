@@ -21,8 +21,8 @@ fn copy(smalt: &TestServer, to: &str, from: String) -> Request {
 #[tokio::test]
 async fn copies_within_an_account_move_no_bytes_and_outlive_their_source() {
     let smalt = with_docs(TestServer::on_disk().await).await;
-    let data = pattern(200_000);
-    for (id, half) in ["AAAA", "BBBB"].into_iter().zip(data.chunks(100_000)) {
+    let data = pattern(600_000);
+    for (id, half) in ["AAAA", "BBBB"].into_iter().zip(data.chunks(300_000)) {
         stage(&smalt, "a", id).body(half).await.is(201);
     }
     commit(&smalt, "a", "Latest:AAAA Latest:BBBB").header("x-ms-meta-k", "v").await.is(201);
@@ -30,7 +30,7 @@ async fn copies_within_an_account_move_no_bytes_and_outlive_their_source() {
     copy(&smalt, "async", url(&smalt, "a")).await.is(202).has("x-ms-copy-status", "success");
     copy(&smalt, "sync", source.clone()).header("x-ms-requires-sync", true).await.is(202);
     create(&smalt, "put", "BlockBlob").header(SOURCE, &source).await.is(201);
-    for (id, range) in [("AAAA", "bytes=0-149999"), ("BBBB", "bytes=150000-")] {
+    for (id, range) in [("AAAA", "bytes=0-449999"), ("BBBB", "bytes=450000-")] {
         stage(&smalt, "blocks", id).header(SOURCE, &source).header("x-ms-source-range", range).await.is(201);
     }
     commit(&smalt, "blocks", "Latest:AAAA Latest:BBBB").await.is(201);
@@ -205,4 +205,19 @@ async fn a_source_that_cannot_be_read_lends_its_message_but_for_a_condition() {
     let page = page.header("x-ms-range", "bytes=0-511").header("x-ms-copy-source", url(&smalt, "p"));
     let mismatch = page.header("x-ms-source-content-md5", "AAAAAAAAAAAAAAAAAAAAAA==").await.fails(400, "Md5Mismatch");
     assert!(mismatch.all("UserSpecifiedMd5").is_empty());
+}
+
+#[tokio::test]
+async fn a_few_bytes_that_are_copied_do_not_keep_their_source() {
+    let smalt = with_docs(TestServer::on_disk().await).await;
+    put(&smalt, "a", pattern(1_000_000)).await.is(201);
+    stage(&smalt, "b", "AAAA")
+        .header(SOURCE, signed_url(&smalt, "a"))
+        .header("x-ms-source-range", "bytes=251-260")
+        .await
+        .is(201);
+    commit(&smalt, "b", "Latest:AAAA").await.is(201);
+    smalt.blob("DELETE /docs/a").await.is(202);
+    smalt.settle().await;
+    assert_eq!((smalt.blob("GET /docs/b").await.body, smalt.extent_files()), (pattern(10), 0));
 }

@@ -50,18 +50,18 @@ async fn with_versioning_writes_and_deletes_keep_the_past() {
 async fn soft_deleted_data_can_be_restored_until_its_retention_runs_out_by_itself() {
     let smalt = with_docs(TestServer::on_disk().await).await;
     retain(&smalt, "<Enabled>true</Enabled><Days>2</Days>").await.is(202);
-    for size in [20_000, 30_000] {
+    for size in [300_000, 400_000] {
         put(&smalt, "a", pattern(size)).await.is(201);
     }
     smalt.blob("DELETE /docs/a").await.has("x-ms-delete-type-permanent", "false");
     smalt.blob("GET /docs/a").await.is(404);
     assert_eq!(list(&smalt, "include=deleted,snapshots").await.all("RemainingRetentionDays"), ["1", "1"]);
     smalt.blob("PUT /docs/a?comp=undelete").await.is(200);
-    assert_eq!(list(&smalt, "include=snapshots").await.all("Content-Length"), ["20000", "30000"]);
+    assert_eq!(list(&smalt, "include=snapshots").await.all("Content-Length"), ["300000", "400000"]);
 
     smalt.clock.advance(DAY);
     smalt.blob("DELETE /docs/a").header("x-ms-delete-snapshots", "include").await.is(202);
-    stage(&smalt, "never-committed", "AAAA").body(pattern(20_000)).await.is(201);
+    stage(&smalt, "never-committed", "AAAA").body(pattern(300_000)).await.is(201);
     for (days, files) in [(1, 3), (1, 1), (5, 0)] {
         smalt.clock.advance(days * DAY + 1);
         smalt.settle().await;
@@ -137,7 +137,7 @@ async fn a_history_too_large_for_one_commit_is_deleted_restored_and_expired_whol
     const SNAPSHOTS: usize = 400;
     let smalt = with_docs(TestServer::on_disk().await).await;
     retain(&smalt, "<Enabled>true</Enabled><Days>1</Days>").await.is(202);
-    put(&smalt, "a", pattern(20_000)).header("x-ms-meta-large", "m".repeat(8000)).await.is(201);
+    put(&smalt, "a", pattern(300_000)).header("x-ms-meta-large", "m".repeat(8000)).await.is(201);
     let mut last = String::new();
     for _ in 0..SNAPSHOTS {
         last = snapshot(&smalt, "a").await;

@@ -66,7 +66,7 @@ async fn a_share_goes_only_with_its_lease_and_with_leave_for_its_snapshots() {
 async fn a_soft_deleted_share_comes_back_with_its_snapshots_until_it_expires() {
     let smalt =
         with_docs(TestServer::in_folder(tempfile::tempdir().unwrap(), "", "share_soft_delete_days = 2").await).await;
-    put(&smalt, "a", vec![1; 50_000]).await.is(201);
+    put(&smalt, "a", vec![1; 300_000]).await.is(201);
     let time = snapshot(&smalt).await;
     let delete = || smalt.file("DELETE /docs?restype=share").header("x-ms-delete-snapshots", "include");
     delete().await.is(202);
@@ -125,12 +125,12 @@ async fn the_service_has_protocol_settings_and_no_logging_and_no_secondary() {
 #[tokio::test]
 async fn files_fail_over_with_the_rest() {
     let smalt = with_docs(TestServer::on_disk_with("geo_lag = '0'").await).await;
-    put(&smalt, "a", vec![1; 50_000]).await.is(201);
+    put(&smalt, "a", vec![1; 300_000]).await.is(201);
     let time = snapshot(&smalt).await;
     put(&smalt, "a", "new").await.is(201);
     smalt.admin("POST /geo/failover").await.is(200);
     get(&smalt, "a").await.is(200).says("new");
-    assert_eq!(get(&smalt, "a").query("sharesnapshot", time).await.body, vec![1; 50_000]);
+    assert_eq!(get(&smalt, "a").query("sharesnapshot", time).await.body, vec![1; 300_000]);
     put(&smalt, "b", "on the other copy").await.is(201);
     smalt.assert_sound().await;
 }

@@ -43,16 +43,16 @@ async fn a_difference_has_what_was_written_and_cleared_since() {
 async fn content_goes_with_the_last_snapshot_that_sees_it() {
     let smalt = with_docs(TestServer::on_disk().await).await;
     let mut times = Vec::new();
-    put(&smalt, "kept", vec![9; 20_000]).await.is(201);
+    put(&smalt, "kept", vec![9; 300_000]).await.is(201);
     for byte in 0..3 {
-        put(&smalt, "a", vec![byte; 20_000]).await.is(201);
+        put(&smalt, "a", vec![byte; 300_000]).await.is(201);
         times.push(snapshot(&smalt).await);
     }
     for name in ["a", "kept"] {
         smalt.file(&format!("DELETE /docs/{name}")).await.is(202);
     }
     for (deleted, left) in [(2, 3), (0, 2), (1, 0)] {
-        assert_eq!(get(&smalt, "a").query("sharesnapshot", &times[1]).await.body, vec![1; 20_000]);
+        assert_eq!(get(&smalt, "a").query("sharesnapshot", &times[1]).await.body, vec![1; 300_000]);
         delete_snapshot(&smalt, &times[deleted]).await.is(202);
         smalt.settle().await;
         assert_eq!(smalt.extent_files_in("file"), left);

@@ -239,9 +239,9 @@ async fn a_deleted_tree_can_be_restored_until_its_retention_ends_and_then_frees_
     let undelete = |path, source: String| {
         smalt.blob(&format!("PUT /docs/{path}?comp=undelete")).header("x-ms-undelete-source", source)
     };
-    blob::put(&smalt, "a/b/large", vec![1; 100_000]).await.is(201);
+    blob::put(&smalt, "a/b/large", vec![1; 300_000]).await.is(201);
     make(&smalt, "a/b/open").await.is(201);
-    append(&smalt, "a/b/open", 0, vec![2; 100_000]).await.is(202);
+    append(&smalt, "a/b/open", 0, vec![2; 300_000]).await.is(202);
     let first = delete("a").await;
     make(&smalt, "a/new").await.is(201);
     undelete("a", format!("a?deletionid={first}")).await.fails(409, "BlobAlreadyExists");
@@ -280,7 +280,7 @@ async fn a_file_expires_wherever_it_has_moved() {
         request.header("x-ms-expiry-option", "RelativeToNow").header("x-ms-expiry-time", time)
     };
     expiring(make(&smalt, "a/f"), 60_000).await.is(201);
-    append(&smalt, "a/f", 0, vec![1; 100_000]).query("flush", true).await.is(202);
+    append(&smalt, "a/f", 0, vec![1; 300_000]).query("flush", true).await.is(202);
     expiring(smalt.blob("PUT /docs/a?comp=expiry"), 1000).await.fails(400, "OperationNotSupportedOnDirectory");
     expiring(smalt.blob("PUT /docs/a/f?comp=expiry"), 30_000).await.is(200);
     rename(&smalt, "a/f", "g").await.is(201);
