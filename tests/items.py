@@ -88,7 +88,7 @@ class Item(ABC):
 
 def content(random: Random) -> bytes:
     """Small content lives among the keys and large in files, in chunks of 64 KiB."""
-    return random.randbytes(random.choice([1, 700, 16_384, 16_385, 70_000, 262_145, 330_000]))
+    return random.randbytes(random.choice([1, 700, 16_384, 16_385, 65_536, 65_537, 330_000]))
 
 
 def digest(data: bytes) -> str:

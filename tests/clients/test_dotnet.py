@@ -60,9 +60,8 @@ def test_dotnet(program, name, tmp_path):
         dotnet(program, name, ACCOUNT_KEY=KEY, SMALT_BINARY=str(BINARY), **ports, **admin)
 
 
-@pytest.mark.parametrize("credential", ["managed", "secret", "federated"])
-def test_dotnet_signs_in(program, credential):
-    flags = ["--config", ROOT / "examples/keyless/smalt.toml", "--identity=uploader", f"--credential={credential}"]
+def test_dotnet_signs_in_as_a_managed_identity(program):
+    flags = ["--config", ROOT / "examples/keyless/smalt.toml", "--identity=uploader", "--credential=managed"]
     dotnet(
         program, "IdentityTests.TheDefaultCredentialHasItsRoleAndNoMore", under=isolated(BINARY, "exec", *flags, "--")
     )

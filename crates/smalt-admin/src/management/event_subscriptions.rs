@@ -71,12 +71,15 @@ async fn describe(asked: &Asked<'_>, account: &AccountSettings, subscribed: &Sub
             "subjectEndsWith": own.subject_ends_with,
             "isSubjectCaseSensitive": own.subject_case_sensitive,
             "includedEventTypes": Some(&own.included_event_types).filter(|types| !types.is_empty()),
-            "advancedFilters": Some(&own.advanced_filters).filter(|filters| !filters.is_empty()),
             "enableAdvancedFilteringOnArrays": kept["enableAdvancedFilteringOnArrays"],
         },
         "labels": kept["labels"],
         "retryPolicy": { "maxDeliveryAttempts": own.attempts(), "eventTimeToLiveInMinutes": own.time_to_live().as_secs() / 60 },
     });
+    // Terraform reads even a null here as a filter, and plans to remove it.
+    if !own.advanced_filters.is_empty() {
+        properties["filter"]["advancedFilters"] = json!(own.advanced_filters);
+    }
     for (wrapper, inner) in WITH_IDENTITY.into_iter().filter(|(wrapper, _)| !kept[wrapper].is_null()) {
         properties[wrapper] = json!({ "identity": kept[wrapper], inner: properties[inner].take() });
     }

@@ -15,8 +15,8 @@ pub type ExtentId = u128;
 /// Every engine keeps content of this size among the keys.
 pub(crate) const SMALL_BYTES: usize = 16 << 10;
 /// An extent in a folder costs four syncs in a row, and a row one that it shares. A row is written twice, to SQLite's log and
-/// then to its file, by the one writer. At about this size the two cost the same.
-pub(crate) const MEDIUM_BYTES: usize = 256 << 10;
+/// then to its file, by the one writer. Above this size, the second write costs concurrent uploads more than the syncs do.
+pub(crate) const MEDIUM_BYTES: usize = 64 << 10;
 
 /// Byte strings that are written once, read in ranges, and deleted.
 #[async_trait]

@@ -33,7 +33,7 @@ impl Request {
 async fn any_range_of_any_length_is_read_with_the_key() {
     const FRAME: usize = 65_520;
     let smalt = with_docs(TestServer::on_disk().await).await;
-    for length in [1, FRAME, FRAME + 1, 65_536, 2 * FRAME, 262_144, 262_145, 5 * FRAME, 2_200_000] {
+    for length in [1, FRAME, FRAME + 1, 65_536, 2 * FRAME, 65_537, 262_145, 5 * FRAME, 2_200_000] {
         let content = pattern(length);
         put(&smalt, "a", content.clone()).key(1).await.is(201).has("x-ms-encryption-key-sha256", &hash(1));
         for (start, end) in [(0, length), (length - 1, length), (length / 3, length / 2 + 1), (0, length.min(FRAME))] {
