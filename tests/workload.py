@@ -127,6 +127,11 @@ def extent_files(location: Path) -> list[Path]:
     return list(location.glob("*.smalt/extents/*/*"))
 
 
+def packs(location: Path, service: str = "*") -> list[Path]:
+    """The oldest of a service first."""
+    return sorted(location.glob(f"{service}.smalt/packs/{'[0-9]' * 20}"))
+
+
 def disk_bytes(location: Path) -> int:
     total = 0
     for file in location.rglob("*"):

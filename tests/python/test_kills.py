@@ -14,7 +14,7 @@ import pytest
 from harness import ACCOUNT, Smalt, run
 from items import Session
 from plain import until
-from workload import Workload, delete_containers_and_shares, extent_files, verify
+from workload import Workload, delete_containers_and_shares, extent_files, packs, verify
 
 KILLS, SEED = int(os.environ.get("KILLS", 24)), int(os.environ.get("SEED", 1))
 
@@ -91,4 +91,47 @@ def test_appends_that_share_a_commit_are_each_where_they_were_acknowledged(tmp_p
             acknowledged += len(placed)
     verify("--location", tmp_path)
     print({"kills": KILLS // 4, "acknowledged": acknowledged})
+    assert acknowledged > 0
+
+
+def test_kill_9_while_packs_are_emptied(tmp_path):
+    """Blobs are overwritten at random, so that each pack soon has too little in use."""
+    random, rounds, seen, acknowledged = Random(SEED), {}, set(), 0
+
+    def content(name, round):
+        return Random(f"{name} {round}").randbytes(1000) * 100
+
+    def overwrite(writer, seed):
+        own, count = Random(seed), 0
+        with suppress(OSError, http.client.HTTPException):
+            session = Session(server)
+            while True:
+                name = f"{writer}-{own.randrange(150)}"
+                session.ask(f"Blob PUT docs/{name}", content(name, rounds.get(name, 0) + 1))
+                rounds[name] = rounds.get(name, 0) + 1
+                count += 1
+        return count
+
+    with Smalt("--location", tmp_path) as server, ThreadPoolExecutor(4) as pool:
+        server.blobs().create_container("docs")
+        for _ in range(KILLS // 4):
+            writers = pool.map(overwrite, range(4), [random.random() for _ in range(4)])
+            # SQLite's log is this long only while values move into it.
+            ending, log = time.monotonic() + random.uniform(2, 5), tmp_path / "blob.smalt/keys.sqlite-wal"
+            time.sleep(1)
+            while time.monotonic() < ending and log.stat().st_size < random.uniform(1e6, 20e6):
+                time.sleep(0.005)
+            server.stop()
+            acknowledged += sum(writers)
+            seen |= set(packs(tmp_path, "blob"))
+            server.start()
+            session = Session(server)
+            for name, round in list(rounds.items()):
+                found = session.ask(f"Blob GET docs/{name}")[1]
+                rounds[name] += found != content(name, round)
+                assert found == content(name, rounds[name])
+            verify("--location", tmp_path)
+        delete_containers_and_shares(server)
+        until(lambda: not packs(tmp_path), seconds=60)
+    print({"kills": KILLS // 4, "acknowledged": acknowledged, "packs": len(seen)})
     assert acknowledged > 0

@@ -1,4 +1,4 @@
-"""A damaged write-ahead log and missing files lose nothing in silence. FLIPS and SEED choose the bits to flip."""
+"""A damaged journal, a damaged write-ahead log and missing files lose nothing in silence. FLIPS and SEED choose the bits to flip."""
 
 import os
 import shutil
@@ -14,7 +14,7 @@ import pytest
 from harness import FREE_PORTS, Smalt, run
 from items import Failed, Session
 from plain import address, health, until
-from workload import prepare, verify
+from workload import packs, prepare, verify
 
 FLIPS, SEED = int(os.environ.get("FLIPS", 20)), int(os.environ.get("SEED", 1))
 LOG = "table.smalt/keys.sqlite-wal"
@@ -36,12 +36,14 @@ def rows(location):
         ]
 
 
-def flipped(location, copy, place, bit=0):
-    shutil.rmtree(copy, ignore_errors=True)
+def flipped(file, place, bit=0):
+    """A copy of the location that has this file."""
+    location = next(folder.parent for folder in file.parents if folder.suffix == ".smalt")
+    shutil.rmtree(copy := location.with_name("copy"), ignore_errors=True)
     shutil.copytree(location, copy)
-    data = bytearray((copy / LOG).read_bytes())
+    data = bytearray(file.read_bytes())
     data[place] ^= 1 << bit
-    (copy / LOG).write_bytes(data)
+    (copy / file.relative_to(location)).write_bytes(data)
     return copy
 
 
@@ -57,13 +59,39 @@ def recover(location):
     return done.stdout
 
 
-def killed_busy(location, count):
-    """Tried again if the machine was so slow that the server had time to empty its log."""
-    while not (location / LOG).exists() or (location / LOG).stat().st_size < count * 8000:
+def journal_of_a_killed_server(location):
+    """Its file, and where its records end. Tried again if the machine was so slow that SQLite got some of them."""
+    while [pack.read_bytes().count(b"x" * 200) for pack in packs(location, "table")] != [100]:
         shutil.rmtree(location, ignore_errors=True)
         with Smalt("--location", location) as server:
-            write(server, count)
-    return (location / LOG).stat().st_size
+            write(server, 100)
+    [journal] = packs(location, "table")
+    return journal, journal.read_bytes().rindex(b"x" * 200) + 200
+
+
+def log_of_a_killed_server(location):
+    """Has each entity in a transaction of its own in SQLite's log, as format 1 did. Gives the file and its length."""
+    with Smalt("--location", location) as server:
+        write(server, 100)
+        server.stop(signal.SIGTERM)
+    file = location / "table.smalt/keys.sqlite"
+    with closing(sqlite3.connect(file)) as database:
+        entities = database.execute("SELECT * FROM kv WHERE length(v) > 200 ORDER BY version").fetchall()
+        with database:
+            database.execute("DELETE FROM kv WHERE length(v) > 200")
+            database.execute("UPDATE last_commit SET version = ?", [entities[0][2] - 1])
+        database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        for entity in entities:
+            with database:
+                database.execute("INSERT INTO kv VALUES (?, ?, ?, ?, ?)", entity)
+                database.execute("UPDATE last_commit SET version = ?", [entity[2]])
+        before, log = subprocess.check_output(["cat", file]), (location / LOG).read_bytes()
+    file.write_bytes(before)
+    (location / LOG).write_bytes(log)
+    return location / LOG, len(log)
+
+
+killed = pytest.mark.parametrize("leave", [journal_of_a_killed_server, log_of_a_killed_server], ids=["journal", "log"])
 
 
 def checkpoint(location):
@@ -74,13 +102,17 @@ def checkpoint(location):
     (location / LOG).write_bytes(log)
 
 
-@pytest.mark.parametrize("is_copied", [False, True], ids=["before a checkpoint", "after one"])
-def test_a_flipped_bit_after_a_kill_loses_nothing_in_silence(tmp_path, is_copied):
-    length, random, outcomes = killed_busy(tmp_path / "data", count := 100), Random(SEED), Counter()
+@pytest.mark.parametrize(
+    ("leave", "is_copied"),
+    [(journal_of_a_killed_server, False), (log_of_a_killed_server, False), (log_of_a_killed_server, True)],
+    ids=["journal", "log", "log after a checkpoint"],
+)
+def test_a_flipped_bit_after_a_kill_loses_nothing_in_silence(tmp_path, leave, is_copied):
+    (file, length), count, random, outcomes = leave(tmp_path / "data"), 100, Random(SEED), Counter()
     if is_copied:
         checkpoint(tmp_path / "data")
     for place in [17, length - 1, *random.sample(range(length), FLIPS - 2)]:
-        copy = flipped(tmp_path / "data", tmp_path / "copy", place, random.randrange(8))
+        copy = flipped(file, place, random.randrange(8))
         said = refusal(copy)
         if said:
             assert "commits cannot be read" in said and "smalt recover" in said
@@ -94,21 +126,21 @@ def test_a_flipped_bit_after_a_kill_loses_nothing_in_silence(tmp_path, is_copied
     assert not (is_copied and outcomes["told"])
 
 
-def test_after_a_power_cut_damage_before_the_last_commit_is_noticed(tmp_path):
-    length, random = killed_busy(tmp_path / "data", 100), Random(SEED)
+@killed
+def test_after_a_power_cut_damage_before_the_last_commit_is_noticed(tmp_path, leave):
+    (file, length), random = leave(tmp_path / "data"), Random(SEED)
     # It is never synced.
     (tmp_path / "data/table.smalt/acknowledged").unlink(missing_ok=True)
-    last_commit = 8 * 4120
-    for place in [0, 24, 32, 36, 40, 48, *random.sample(range(length - last_commit), FLIPS)]:
-        assert "commits cannot be read" in (refusal(flipped(tmp_path / "data", tmp_path / "copy", place)) or "")
-    assert rows(flipped(tmp_path / "data", tmp_path / "copy", length - 1)) == list(range(99))
+    for place in [0, 8, 12, 24, 32, 36, 40, 48, *random.sample(range(length * 9 // 10), FLIPS)]:
+        assert "commits cannot be read" in (refusal(flipped(file, place)) or "")
+    assert rows(flipped(file, length - 1)) == list(range(99))
 
 
+@killed
 @pytest.mark.parametrize("share", [0, 0.5, None], ids=["emptied", "halved", "removed"])
-def test_a_log_that_lost_its_end_is_noticed(tmp_path, share):
-    length = killed_busy(tmp_path / "data", 100)
-    log = tmp_path / "data" / LOG
-    log.unlink() if share is None else os.truncate(log, int(length * share))
+def test_a_file_that_lost_its_end_is_noticed(tmp_path, leave, share):
+    file, length = leave(tmp_path / "data")
+    file.unlink() if share is None else os.truncate(file, int(length * share))
     assert "commits cannot be read" in refusal(tmp_path / "data")
     if share:
         assert "given up" in recover(tmp_path / "data") and 0 < len(rows(tmp_path / "data")) < 100
@@ -116,7 +148,7 @@ def test_a_log_that_lost_its_end_is_noticed(tmp_path, share):
 
 @pytest.mark.parametrize("share", [0.1, 0.5, 0.9])
 def test_a_log_that_is_cut_after_a_checkpoint_does_no_harm_to_the_database(tmp_path, share):
-    length = killed_busy(tmp_path / "data", 100)
+    _, length = log_of_a_killed_server(tmp_path / "data")
     checkpoint(tmp_path / "data")
     (tmp_path / "data/table.smalt/acknowledged").unlink(missing_ok=True)
     os.truncate(tmp_path / "data" / LOG, int(length * share))
@@ -125,14 +157,14 @@ def test_a_log_that_is_cut_after_a_checkpoint_does_no_harm_to_the_database(tmp_p
     assert rows(tmp_path / "data") == list(range(100))
 
 
-def test_a_log_that_is_emptied_under_a_running_server_costs_only_what_it_held(tmp_path):
+def test_a_journal_that_is_emptied_under_a_running_server_costs_only_what_it_held(tmp_path):
     with Smalt("--location", tmp_path) as server:
         write(server, 100)
         server.stop(signal.SIGTERM)
         server.start()
-        while (tmp_path / LOG).stat().st_size == 0:
-            Session(server).ask(f"Table PUT {address('rows', 'q', '1')}", "{}")
-        os.truncate(tmp_path / LOG, 0)
+        Session(server).ask(f"Table PUT {address('rows', 'q', '1')}", "{}")
+        for journal in packs(tmp_path, "table"):
+            os.truncate(journal, 0)
         with suppress(Failed):
             Session(server).ask(f"Table PUT {address('rows', 'q', '2')}", "{}")
         server.stop(signal.SIGTERM)
@@ -148,10 +180,10 @@ def test_a_start_with_only_part_of_a_folder_is_refused(tmp_path, names, cause):
     assert cause in (refusal(tmp_path) or "")
 
 
-def test_an_idle_server_holds_no_log(tmp_path):
+def test_an_idle_server_holds_neither_journal_nor_log(tmp_path):
     with Smalt("--location", tmp_path) as server:
         write(server, 400)
-        until(lambda: all(log.stat().st_size == 0 for log in tmp_path.glob("*/*-wal")), seconds=30)
+        until(lambda: not packs(tmp_path) and all(log.stat().st_size == 0 for log in tmp_path.glob("*/*-wal")), seconds=30)
     assert rows(tmp_path) == list(range(400))
 
 
@@ -183,15 +215,18 @@ def test_content_is_not_acknowledged_into_a_folder_that_is_gone(tmp_path):
             session.ask("Blob PUT docs/large", bytes(300_000))
 
 
-def test_a_log_that_is_removed_under_a_running_server_loses_nothing(tmp_path):
+@pytest.mark.parametrize("pattern", [LOG, "table.smalt/packs/*"], ids=["log", "journal"])
+def test_a_file_that_is_removed_under_a_running_server_loses_nothing(tmp_path, pattern):
     def is_written():
         with suppress(Failed):
             return Session(server).ask(f"Table PUT {address('rows', 'p', '0050')}", "{}")
 
     with Smalt("--location", tmp_path) as server:
         write(server, 50)
-        (tmp_path / LOG).unlink()
+        for file in tmp_path.glob(pattern):
+            file.unlink(missing_ok=True)
         until(is_written)
+        until(lambda: not packs(tmp_path))
     assert rows(tmp_path) == list(range(51))
     verify("--location", tmp_path)
 

@@ -14,16 +14,18 @@ import pytest
 
 from disk import Disk, Folder, calls, strace
 from harness import ACCOUNT, Smalt
+from items import Session
 from plain import SAS, Client, until
-from workload import Workload, verify
+from workload import Workload, packs, verify
 
 CUTS, SEED = int(os.environ.get("POWER_CUTS", 60)), int(os.environ.get("SEED", 1))
 # How a process's disk behaves, and how the process ends. A slow sync makes it likely that a kill falls into one.
 LIVES = [
     ([], signal.SIGTERM),
     (["fdatasync:delay_enter=20000"], signal.SIGKILL),
-    (["fdatasync:error=EIO:when=30+40", "pwrite64:error=ENOSPC:when=900+1500"], signal.SIGKILL),
+    (["fdatasync:error=EIO:when=30+40", "pwrite64:error=ENOSPC:when=70+150"], signal.SIGKILL),
     (["fsync:error=EIO:when=25+9"], signal.SIGKILL),
+    (["ftruncate:error=EIO:when=2+3"], signal.SIGKILL),
 ]
 CUTS_PER_LIFE = min(40, CUTS // len(LIVES))
 
@@ -60,7 +62,7 @@ def live(workload, disk, flags, faults, ending, random):
             has_read = time.time()
             with workload.writing(server):
                 time.sleep(random.uniform(0.3, 1.2))
-            # Long enough for a checkpoint, and for the collector.
+            # Long enough for SQLite to take the journal, and for the collector.
             time.sleep(0.7)
             with workload.writing(server):
                 time.sleep(random.uniform(0.1, 0.4))
@@ -108,13 +110,14 @@ def test_a_power_cut_loses_nothing_acknowledged_and_tears_nothing(scratch):
 @pytest.mark.parametrize("number", range(1, 13))
 def test_a_sync_that_fails_while_a_database_is_made_leaves_none_without_its_log(scratch, number):
     with suppress(RuntimeError):
-        under = strace(scratch / "calls", f"fdatasync:error=EIO:when={number}")
+        under = strace(scratch / "calls", f"fsync:error=EIO:when={number}")
         with Smalt("--location", scratch / "data", under=under) as server:
             os.kill(traced_by(server), signal.SIGKILL)
-        assert (scratch / "data/blob.smalt/keys.sqlite-wal").exists()
     with Smalt("--location", scratch / "data") as server:
         server.blobs().create_container("docs")
-        assert (scratch / "data/blob.smalt/keys.sqlite-wal").stat().st_size > 0
+        server.stop(signal.SIGTERM)
+    # These bytes of the header say that it keeps a log.
+    assert (scratch / "data/blob.smalt/keys.sqlite").read_bytes()[18:20] == b"\2\2"
 
 
 @contextmanager
@@ -136,6 +139,11 @@ def status_after_a_cut(disk, target):
         return Client(server, "Queue").send("GET", target)[0].status
 
 
+def is_in_journal(disk, word):
+    with suppress(FileNotFoundError):
+        return any(word in pack.read_bytes() for pack in packs(disk.path, "queue"))
+
+
 @pytest.fixture
 def disk(scratch):
     """With databases that exist already."""
@@ -155,9 +163,54 @@ def test_a_write_after_a_failed_sync_does_not_rest_on_pages_that_were_never_stor
 def test_what_a_killed_process_had_not_synced_is_durable_once_it_is_read(disk):
     with killed_after(disk, "fdatasync:delay_enter=2000000:when=1") as client:
         client.connection.request("PUT", f"/{ACCOUNT}/unsynced?{SAS}")
-        until(lambda: b"unsynced" in (disk.path / "queue.smalt/keys.sqlite-wal").read_bytes())
+        until(lambda: is_in_journal(disk, b"unsynced"))
         # The rest of the commit is written at once, and its sync then waits.
         time.sleep(0.3)
-    with killed_after(disk) as client:
+    # The start can write, and SQLite cannot take the journal.
+    with killed_after(disk, "pwrite64:error=ENOSPC:when=6+") as client:
         assert client.send("GET", "unsynced?comp=metadata")[0].status == 200
     assert status_after_a_cut(disk, "unsynced?comp=metadata") == 200
+
+
+def test_a_write_that_was_synced_and_then_failed_never_takes_the_place_of_the_next(disk):
+    lock = disk.path / "queue.smalt/lock"
+    # SQLite is too slow to take the journal meanwhile.
+    with killed_after(disk, "fsync:delay_enter=3000000:when=3") as client:
+        until(lambda: client.send("PUT", "before")[0].status in (201, 204))
+        lock.rename(lock.with_name("away"))
+        assert client.send("PUT", "failed")[0].status == 500
+        lock.with_name("away").rename(lock)
+        assert client.send("PUT", "after")[0].status == 201
+    assert status_after_a_cut(disk, "after?comp=metadata") == 200
+
+
+def test_a_power_cut_while_a_pack_is_kept_and_then_emptied(scratch):
+    random, log = Random(SEED), scratch / "calls"
+    blobs = {f"docs/{number}": random.randbytes(250_000) for number in range(18)}
+    (disk := Disk(scratch / "disk", Folder())).root.save(disk.path)
+    with Smalt("--location", disk.path, under=strace(log)) as server:
+        try:
+            (session := Session(server)).ask("Blob PUT docs?restype=container")
+            for name, content in blobs.items():
+                session.ask(f"Blob PUT {name}", content)
+            stored = time.time()
+            until(lambda: b"packs" in (disk.path / "blob.smalt/keys.sqlite").read_bytes())
+            for name in list(blobs)[3:]:
+                session.ask(f"Blob DELETE {name}")
+            until(lambda: not packs(disk.path, "blob"))
+        finally:
+            os.kill(traced_by(server), signal.SIGKILL)
+        server.process.communicate()
+    process = list(calls(log))
+    later = [call for call in process if call.time > stored]
+    chosen = {call.ended for call in later if call.name.startswith(("fsync", "unlink", "ftruncate"))}
+    chosen = set(random.sample(sorted(chosen), min(len(chosen), CUTS // 3)) + [later[-1].ended])
+    for call in disk.follow(process):
+        if call.ended in chosen:
+            disk.root.cut(random, random.choice([0, 0.5, 0.9])).save(left := scratch / "left")
+            with Smalt("--location", left) as server:
+                for name in list(blobs)[:3]:
+                    assert Session(server).ask(f"Blob GET {name}")[1] == blobs[name]
+                verify("--location", left)
+            shutil.rmtree(left)
+    print({"cuts": len(chosen)})

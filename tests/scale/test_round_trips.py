@@ -50,4 +50,5 @@ def test_round_trips(engines):
                 times.append(time.monotonic() - began)
             trips[name] = int(min(times) / DELAY)
         print(trips)
-        assert trips["Point query"] == 1 and trips["Insert entity"] == trips["Put Blob, 4 KiB"] == 2
+        assert trips["Point query"] == trips["Get Blob, 4 KiB"] == 1
+        assert trips["Insert entity"] == trips["Put Blob, 4 KiB"] == trips["Get Messages"] == 2

@@ -6,12 +6,14 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 #[derive(Clone, Default)]
 pub struct Headers {
     list: Vec<(HeaderName, HeaderValue)>,
-    /// A bit for each length that a name has.
-    lengths: u64,
+    /// The [`bit`] of each name.
+    bits: u128,
 }
 
-fn length_bit(name: &str) -> u64 {
-    1 << (name.len() % 64)
+/// Tells most names apart, whatever their case, and costs nothing for one that is a constant.
+#[inline]
+fn bit(name: &str) -> u128 {
+    1 << ((name.len() * 29 + usize::from(name.as_bytes().last().map_or(0, u8::to_ascii_lowercase))) % 128)
 }
 
 impl Headers {
@@ -21,18 +23,22 @@ impl Headers {
             let text: String = value.as_bytes().iter().copied().map(char::from).collect();
             value = HeaderValue::from_bytes(text.as_bytes()).expect("no control character was added");
         }
-        self.lengths |= length_bit(name.as_str());
+        self.bits |= bit(name.as_str());
         self.list.push((name, value));
     }
 
     /// The first value under a name.
     #[inline]
     pub fn get(&self, name: &str) -> Option<&str> {
-        if self.lengths & length_bit(name) == 0 { None } else { self.find(name) }
+        if self.bits & bit(name) == 0 { None } else { self.find(name) }
     }
 
     fn find(&self, name: &str) -> Option<&str> {
-        self.list.iter().find(|(found, _)| found.as_str().eq_ignore_ascii_case(name)).map(|(_, value)| text(value))
+        let is_it = |found: &str| found == name || (bit(found) == bit(name) && found.eq_ignore_ascii_case(name));
+        self.list
+            .iter()
+            .find(|(found, _)| found.as_str().len() == name.len() && is_it(found.as_str()))
+            .map(|(_, value)| text(value))
     }
 
     pub fn starting_with(&self, prefix: &str) -> impl Iterator<Item = (&str, &str)> {
@@ -58,7 +64,7 @@ fn text(value: &HeaderValue) -> &str {
 
 impl From<HeaderMap> for Headers {
     fn from(map: HeaderMap) -> Self {
-        let mut headers = Self { list: Vec::with_capacity(map.len()), lengths: 0 };
+        let mut headers = Self { list: Vec::with_capacity(map.len()), bits: 0 };
         for (name, value) in map {
             // A map gives a name only with its first value.
             let name = name.or_else(|| Some(headers.list.last()?.0.clone()));

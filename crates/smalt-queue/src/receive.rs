@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use smalt_protocol::{Error, Response, Result};
 use smalt_service::{Call, Strict};
-use smalt_store::{Env, Reservation, Step, Time, Transaction, View, Visitor};
+use smalt_store::{Env, Key, Reservation, Step, Time, Transaction, Version, View, Visitor};
 
 use crate::messages::spend;
 use crate::record::{Message, Queue};
@@ -20,7 +20,7 @@ fn wanted(call: &Call) -> Result<usize> {
 pub(crate) async fn peek(call: &Call) -> Result<Response> {
     let wanted = wanted(call)?;
     spend(call)?;
-    let read = async |tx: View| first(call, &tx, wanted, None).await;
+    let read = async |tx: View| first(call, &tx, wanted, false).await;
     let (_, found) = call.store().read(read).await?;
     Ok(Response::ok().xml(wire::list(&found.messages, Shown::Peeked)))
 }
@@ -31,15 +31,15 @@ pub(crate) async fn get(call: &Call) -> Result<Response> {
     spend(call)?;
     let hidden_for = wire::visibility(call, 1)?.unwrap_or(DEFAULT_VISIBILITY);
     let take = async |tx: Transaction| {
-        let (queue, mut found) = first(call, &tx, wanted, Some(call.store().reservation())).await?;
+        let (queue, mut found) = first(call, &tx, wanted, true).await?;
         if found.messages.is_empty() && found.passed_over {
             // The queue is not empty until the others' commits land. Competing with them waits for that.
-            found = first(call, &tx, wanted, None).await?.1;
+            found = first(call, &tx, wanted, false).await?.1;
         }
-        let First { mut messages, reservation, .. } = found;
-        let keys = messages.iter().map(|message| queue.message(message.visible, &message.id)).collect();
-        // Getting them makes them checks. One that is gone was taken after the scan's snapshot.
-        if tx.get_all(keys).await?.contains(&None) {
+        let First { mut messages, mut rows, reservation, .. } = found;
+        rows.retain(|(key, _)| messages.iter().any(|message| key.ends_with(&message.id)));
+        // One that is gone was taken after the scan's snapshot.
+        if !rows.is_empty() && !tx.depend_on(rows).await? {
             return Ok::<_, Error>(None);
         }
         for message in &mut messages {
@@ -56,21 +56,23 @@ pub(crate) async fn get(call: &Call) -> Result<Response> {
     }
 }
 
-async fn first(call: &Call, tx: &View, wanted: usize, reservation: Option<Reservation>) -> Result<(Queue, First)> {
-    let queue = Queue::get(&call.account, tx, &call.resource.parent).await?;
-    // A stamp, so that it is later than that of every message put so far.
-    let now = call.account.env().stamp_after(call.last_sync().unwrap_or_default());
-    let strict = call.account.settings.strict;
-    let first = First {
+async fn first(call: &Call, tx: &View, wanted: usize, reserves: bool) -> Result<(Queue, First)> {
+    let (account, strict) = (&call.account, call.account.settings.strict);
+    let first = || First {
         messages: Vec::new(),
+        rows: Vec::new(),
         wanted: wanted + usize::from(strict.unordered_messages),
-        now,
-        env: call.account.env().clone(),
-        reservation,
+        // A stamp, so that it is later than that of every message put so far.
+        now: account.env().stamp_after(call.last_sync().unwrap_or_default()),
+        env: account.env().clone(),
+        reservation: reserves.then(|| call.store().reservation()),
         passed_over: false,
         damage: None,
     };
-    match tx.scan(vec![queue.messages()], first).await? {
+    let messages = |id| Queue::new(account, id).messages();
+    let (parent, found) = account.parent_and_scan(tx, &call.resource.parent, messages, first).await?;
+    let queue = Queue::new(account, parent.id);
+    match found {
         First { messages, damage: Some(damage), .. } if messages.is_empty() => Err(damage.into()),
         mut found => {
             if strict.unordered_messages {
@@ -95,6 +97,8 @@ fn disorder(strict: &Strict, messages: &mut [Message]) {
 /// Gathers messages that have not expired. With a reservation, it passes over those that other consumers are taking.
 struct First {
     messages: Vec<Message>,
+    /// The keys of the messages that it has gathered, with their versions.
+    rows: Vec<(Key, Version)>,
     wanted: usize,
     now: Time,
     env: Arc<Env>,
@@ -106,6 +110,10 @@ struct First {
 
 impl Visitor for First {
     fn visit(&mut self, key: &[u8], value: &[u8]) -> smalt_store::Result<Step> {
+        self.visit_version(key, value, 0)
+    }
+
+    fn visit_version(&mut self, key: &[u8], value: &[u8], version: Version) -> smalt_store::Result<Step> {
         let message = Message::at(key, value)?;
         if message.visible > self.now.0 {
             // It may have been put between the last look at the clock and the snapshot.
@@ -118,6 +126,7 @@ impl Visitor for First {
             let is_free = self.reservation.as_mut().is_none_or(|taken| taken.reserve(key));
             self.passed_over |= !is_free;
             self.messages.extend(is_free.then_some(message));
+            self.rows.extend(is_free.then(|| (key.into(), version)));
         }
         Ok(if self.messages.len() < self.wanted { Step::Next } else { Step::Stop })
     }

@@ -5,7 +5,7 @@ use prost::Message;
 use smalt_auth::{Policy, PublicAccess};
 use smalt_protocol::metadata::Metadata;
 use smalt_protocol::{Code, Result};
-use smalt_store::{Key, Store, Time, Transaction, View};
+use smalt_store::{Key, KeyRange, Store, Time, Transaction, View, Visitor};
 
 use crate::Account;
 
@@ -136,12 +136,36 @@ impl Account {
             if hint.replace(parent.id) == Some(parent.id) {
                 return Ok((parent, found));
             }
-            let mut ids = self.ids.write();
-            if ids.len() >= HINTS {
-                ids.clear();
-            }
-            ids.insert(name.to_owned(), parent.id);
+            self.remember(name, &parent);
         }
+    }
+
+    /// Like [`Self::parent_with`], for a scan of some of its items.
+    pub async fn parent_and_scan<V: Visitor>(
+        &self,
+        tx: &View,
+        name: &str,
+        range: impl Fn(u64) -> KeyRange,
+        visitor: impl Fn() -> V,
+    ) -> Result<(Parent, V)> {
+        let mut hint = self.ids.read().get(name).copied();
+        loop {
+            let ranges = hint.map(&range).into_iter().collect();
+            let (mut found, visitor) = tx.get_and_scan(vec![self.parent_key(name)], ranges, visitor()).await?;
+            let parent = Parent::decode(found.pop().flatten().ok_or(self.service.parent.not_found)?)?;
+            if hint.replace(parent.id) == Some(parent.id) {
+                return Ok((parent, visitor));
+            }
+            self.remember(name, &parent);
+        }
+    }
+
+    fn remember(&self, name: &str, parent: &Parent) {
+        let mut ids = self.ids.write();
+        if ids.len() >= HINTS {
+            ids.clear();
+        }
+        ids.insert(name.to_owned(), parent.id);
     }
 
     /// A parent that does not exist yet.

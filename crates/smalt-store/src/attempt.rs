@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use crate::{Entry, Error, JobKind, Key, Result, Time, Version};
+use crate::{Entry, Error, JobKind, Key, Result, Row, Time, Version};
 
 /// Writes that are staged and not stored. `None` deletes the key.
 pub(crate) type Unstored = BTreeMap<Key, Option<Bytes>>;
@@ -23,6 +23,9 @@ pub(crate) struct State {
     /// Those of the convoy that it is to join, which it reads in place of the store.
     pub(crate) unstored: Option<Arc<Unstored>>,
     pub(crate) has_scanned: bool,
+    pub(crate) wants_content: bool,
+    /// The small content that came with the last get.
+    pub(crate) content: Option<Row>,
 }
 
 /// Only a transaction has any.
@@ -36,7 +39,7 @@ pub(crate) struct Staged {
 }
 
 impl State {
-    fn expect(&mut self, key: Key, version: Option<Version>) -> Result<()> {
+    pub(crate) fn expect(&mut self, key: Key, version: Option<Version>) -> Result<()> {
         if self.checks.get(&key).is_some_and(|&seen| seen != version) {
             self.conflict = Some(key);
             return Err(Error::Contended);

@@ -9,8 +9,8 @@ use crate::content::{Freeze, Pins};
 use crate::extents::files::FileExtents;
 use crate::extents::memory::MemoryExtents;
 use crate::folder::{Folder, unusable};
+use crate::keys::disk::{self, DiskKeys};
 use crate::keys::memory::MemoryKeys;
-use crate::keys::sqlite::{self, SqliteKeys};
 use crate::schedule::Schedule;
 use crate::states_in_use::StatesInUse;
 use crate::turns::Turns;
@@ -63,10 +63,10 @@ impl Database {
         Self { memory: Some(limit.clone()), ..database }
     }
 
-    /// Opens SQLite and the extent files in a folder, which is created if missing and stays locked while in use.
+    /// Opens the keys and the extents in a folder, which is created if missing and stays locked while in use.
     pub fn open(path: &Path, cache_bytes: usize) -> Result<Self, OpenError> {
         let folder = Arc::new(Folder::open(path)?);
-        let keys = SqliteKeys::open(folder.clone(), cache_bytes).map_err(unusable(path))?;
+        let keys = DiskKeys::open(folder.clone(), cache_bytes).map_err(unusable(path))?;
         let extents = FileExtents::new(folder.clone());
         if !extents.has_root() && keys.names_an_extent().map_err(unusable(path))? {
             let remedy = "put it back or restore a backup; to go on without that content, create it empty";
@@ -79,7 +79,7 @@ impl Database {
     /// Opens a folder that no server is using, and writes nothing to it.
     pub fn open_read_only(path: &Path) -> Result<Self, OpenError> {
         let folder = Arc::new(Folder::open_read_only(path)?);
-        let keys = sqlite::open_read_only(&folder).map_err(unusable(path))?;
+        let keys = disk::open_read_only(&folder).map_err(unusable(path))?;
         Ok(Self::new(keys, Arc::new(FileExtents::new(folder))))
     }
 
@@ -87,7 +87,7 @@ impl Database {
     /// for good, or `None` if none was missing.
     pub fn recover(path: &Path) -> Result<Option<u64>, OpenError> {
         let folder = Folder::open(path)?;
-        if folder.is_new { Ok(None) } else { sqlite::recover(&folder).map_err(unusable(path)) }
+        if folder.is_new { Ok(None) } else { disk::recover(&folder).map_err(unusable(path)) }
     }
 
     /// The same content, as other keys name it: a snapshot's or a standby's.

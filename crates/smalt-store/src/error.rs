@@ -23,8 +23,10 @@ pub enum Error {
     /// A file that holds data is not where it was.
     #[error("storage is missing: {0}")]
     Missing(String),
-    /// The write-ahead log lacks commits that had been synced.
-    #[error("keys.sqlite-wal is damaged or cut short, and the last {commits} of {of} commits cannot be read")]
+    /// The journal, or SQLite's write-ahead log, lacks commits that had been synced.
+    #[error(
+        "the journal or keys.sqlite-wal is damaged or cut short, and the last {commits} of {of} commits cannot be read"
+    )]
     Lost { commits: u64, of: u64 },
     /// The data in memory has reached its [`crate::MemoryLimit`]. Nothing was written.
     #[error("the data in memory has reached its limit")]

@@ -55,8 +55,10 @@ impl Folder {
 
     /// Whether it has what is only made after `format`.
     pub(crate) fn has_traces_of_data(&self) -> io::Result<bool> {
-        let extents = unless_missing(fs::read_dir(self.path.join("extents")))?;
-        Ok(self.path.join("acknowledged").exists() || extents.is_some_and(|mut folders| folders.next().is_some()))
+        let has_files = |name| -> io::Result<bool> {
+            Ok(unless_missing(fs::read_dir(self.path.join(name)))?.is_some_and(|mut files| files.next().is_some()))
+        };
+        Ok(self.path.join("acknowledged").exists() || has_files("extents")? || has_files("packs")?)
     }
 
     /// Fails if the folder at this path is no longer the one that was locked.
@@ -156,6 +158,15 @@ pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
     #[cfg(not(unix))]
     let _ = (path, mode);
     Ok(())
+}
+
+/// Has the blocks of a long write allocated at once, which saves ext4 up to half of the time of its sync. It changes neither
+/// the file's bytes nor its length, so a failure does not matter.
+pub(crate) fn allocate(file: &File, offset: u64, length: u64) {
+    #[cfg(target_os = "linux")]
+    rustix::fs::fallocate(file, rustix::fs::FallocateFlags::KEEP_SIZE, offset, length).ok();
+    #[cfg(not(target_os = "linux"))]
+    let _ = (file, offset, length);
 }
 
 /// Makes a folder's entries durable. Windows cannot open a folder for this, and journals them itself.

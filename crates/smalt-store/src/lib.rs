@@ -11,6 +11,7 @@ mod accounts;
 pub mod archive;
 mod attempt;
 mod clock_reading;
+mod committing;
 mod content;
 mod convoy;
 mod database;
@@ -48,7 +49,10 @@ pub use folder::{PRIVATE, create_folder, is_in_use, protect_folder, set_mode, sy
 pub use format::{FORMAT, KNOWN_FORMATS};
 pub use jobs::{Budget, Progress};
 pub use key::{Key, KeyRange, compare_text, split_text};
-pub use keys::{Check, Commit, Entry, Found, KeyStore, Outcome, Read, Scan, Step, Version, Visitor, checksum, count};
+pub use keys::{
+    Check, Commit, Entry, Found, KeyStore, Outcome, REFERENCE_BYTES, Read, Row, Scan, Step, Version, Visitor, checksum,
+    count,
+};
 pub use memory_limit::MemoryLimit;
 pub use reservation::Reservation;
 pub use room::ROW_BYTES;
@@ -58,4 +62,4 @@ pub use smalt_base::{Clock, Env, PastTime, Room, SystemClock, Time};
 pub use states::{Checkpoint, HoldIn, States, split_state};
 pub use store::Store;
 pub use transaction::Transaction;
-pub use view::{Row, View};
+pub use view::View;

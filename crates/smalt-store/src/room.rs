@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Error, Result, Room, Step, Visitor};
+use crate::{Error, Result, Room, Step, Version, Visitor};
 
 /// What a row takes in memory besides its key and value, be it read or on its way to a commit.
 pub const ROW_BYTES: usize = 256;
@@ -32,7 +32,11 @@ impl<V> Counted<V> {
 
 impl<V: Visitor> Visitor for Counted<V> {
     fn visit(&mut self, key: &[u8], value: &[u8]) -> Result<Step> {
-        let step = self.visitor.visit(key, value)?;
+        self.visit_version(key, value, 0)
+    }
+
+    fn visit_version(&mut self, key: &[u8], value: &[u8], version: Version) -> Result<Step> {
+        let step = self.visitor.visit_version(key, value, version)?;
         if self.visitor.kept_bytes() > self.granted + STEP_BYTES {
             self.granted = self.visitor.kept_bytes();
             ask(self.room.as_ref(), self.before + self.granted)?;

@@ -8,15 +8,13 @@ use prost::Message;
 
 use crate::attempt::{State, Unstored};
 use crate::room::{self, Counted, ROW_BYTES};
-use crate::{Error, Key, KeyRange, Read, Result, Step, Store, Visitor};
+use crate::{Content, Entry, Error, Key, KeyRange, Read, Result, Row, Step, Store, Version, Visitor, layout};
 
 /// [`View::rows`] stops once it has gathered this much.
 const ROWS_BYTES: usize = 4 << 20;
 
 /// Work of any size is done in commits of about this much, which other writers hardly notice.
 const FULL_BYTES: usize = 1 << 20;
-
-pub type Row = (Key, Bytes);
 
 /// One attempt at reading a [`Store`]. If the keys that it gets never held together, it is run again.
 ///
@@ -65,10 +63,43 @@ impl View {
     }
 
     async fn get_stored(&self, keys: Vec<Key>) -> Result<Vec<Option<Bytes>>> {
-        let found = self.store.0.database.keys.read(Read { keys: keys.clone(), scan: None }).await?;
-        self.state.lock().observe(keys, &found.entries)?;
-        self.keep(found.entries.iter().flatten().map(|entry| ROW_BYTES + entry.value.len()).sum())?;
-        Ok(found.entries.into_iter().map(|entry| entry.map(|entry| entry.value)).collect())
+        let engine = &self.store.0.database.keys;
+        let entries = if self.state.lock().wants_content {
+            let (entries, content) = engine.read_with_referent(keys.clone(), self.store.key(layout::CONTENT)).await?;
+            self.state.lock().content = content;
+            entries
+        } else {
+            engine.read(Read { keys: keys.clone(), scan: None }).await?.entries
+        };
+        self.state.lock().observe(keys, &entries)?;
+        self.values(entries)
+    }
+
+    fn values(&self, entries: Vec<Option<Entry>>) -> Result<Vec<Option<Bytes>>> {
+        self.keep(entries.iter().flatten().map(|entry| ROW_BYTES + entry.value.len()).sum())?;
+        Ok(entries.into_iter().map(|entry| entry.map(|entry| entry.value)).collect())
+    }
+
+    /// Saves a round trip to a shared engine: if the first record of a get ends with a [`Content::reference`], that content
+    /// comes with it.
+    pub fn fetch_content_too(&self) {
+        self.state.lock().wants_content = self.store.0.database.keys.is_shared();
+    }
+
+    /// The stored bytes of some content if the last get brought them, and otherwise none.
+    pub fn fetched(&self, content: &Content) -> Bytes {
+        let fetched = self.state.lock().content.take();
+        fetched.filter(|(key, _)| *key == content.inline_key(&self.store)).map(|(_, bytes)| bytes).unwrap_or_default()
+    }
+
+    /// Makes checks of rows that the last scan saw with these versions. It returns false if one is known to be gone by now.
+    pub async fn depend_on(&self, rows: Vec<(Key, Version)>) -> Result<bool> {
+        if self.store.0.database.keys.is_shared() {
+            let mut state = self.state.lock();
+            return rows.into_iter().try_for_each(|(key, version)| state.expect(key, Some(version))).map(|()| true);
+        }
+        // Here another look costs less than a commit that fails.
+        Ok(!self.get_all(rows.into_iter().map(|(key, _)| key).collect()).await?.contains(&None))
     }
 
     pub async fn get<M: Message + Default>(&self, key: Key) -> Result<Option<M>> {
@@ -77,12 +108,27 @@ impl View {
 
     /// Walks ranges on one snapshot, in which all the keys got so far are still as they were.
     pub async fn scan<V: Visitor>(&self, ranges: Vec<KeyRange>, visitor: V) -> Result<V> {
-        let keys = self.state.lock().begin_scan()?;
+        Ok(self.get_and_scan(Vec::new(), ranges, visitor).await?.1)
+    }
+
+    /// Like [`Self::scan`], and gets some keys from the same snapshot.
+    pub async fn get_and_scan<V: Visitor>(
+        &self,
+        mut keys: Vec<Key>,
+        ranges: Vec<KeyRange>,
+        visitor: V,
+    ) -> Result<(Vec<Option<Bytes>>, V)> {
+        let wanted = keys.len();
+        let got = self.state.lock().begin_scan()?;
+        let others = Vec::from_iter(got.into_iter().filter(|key| !keys.contains(key)));
+        keys.extend(others);
         let counted = Counted::new(visitor, self.store.room().cloned(), self.state.lock().bytes);
-        let (entries, Counted { visitor, .. }) = self.store.0.database.keys.scan(keys.clone(), ranges, counted).await?;
+        let (mut entries, Counted { visitor, .. }) =
+            self.store.0.database.keys.scan(keys.clone(), ranges, counted).await?;
         self.state.lock().observe(keys, &entries)?;
         self.keep(visitor.kept_bytes())?;
-        Ok(visitor)
+        entries.truncate(wanted);
+        Ok((self.values(entries)?, visitor))
     }
 
     /// The first rows of a range: at most `limit`, fewer if they are large, and none only if the range is empty.

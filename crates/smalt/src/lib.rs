@@ -22,7 +22,6 @@ mod discovery;
 mod error;
 mod folders;
 mod greeting;
-mod http;
 mod library;
 mod printer;
 mod remote;

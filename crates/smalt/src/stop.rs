@@ -4,11 +4,11 @@ use std::io;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use smalt_http::{InFlight, STOP_TIME};
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::error::Failure;
-use crate::http::{InFlight, STOP_TIME};
 
 /// One Ctrl-C can arrive twice: from the terminal, and from a launcher such as npm that passes it on. Signals this
 /// close to the first count as that one.

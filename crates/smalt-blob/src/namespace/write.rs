@@ -57,7 +57,8 @@ impl BlobLookup<'_> {
             if let Some(tree_position) = self.tree_position {
                 tree_position.write(tx, name);
             }
-            tx.put(key, &Entry { due, is_in_tree, ..entry });
+            let content = entry.blob.as_ref().and_then(|blob| blob.hold.content.reference());
+            tx.put(key, &Entry { due, is_in_tree, content, ..entry });
         }
     }
 }

@@ -60,6 +60,9 @@ pub(crate) struct Entry {
     /// The change to record once the current blob's rehydration or pending copy has ended.
     #[prost(message, optional, boxed, tag = "11")]
     pub(crate) completion: Option<Box<Change>>,
+    /// The reference to the current blob's content, if that is small. It only saves a read, and only as the last field.
+    #[prost(bytes = "vec", optional, tag = "100")]
+    pub(crate) content: Option<Vec<u8>>,
 }
 
 /// A summary of the uncommitted blocks under a name, each of which has a row of its own.

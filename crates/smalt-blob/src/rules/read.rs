@@ -20,6 +20,22 @@ where
     target.store.read(async |view| work(open_blob(view, target, actor).await?).await).await
 }
 
+/// Like [`read_blob`], for work that goes on to the content.
+pub(crate) async fn read_content<'a, T, F>(
+    target: Target<'a>,
+    actor: &Actor<'a>,
+    work: impl Fn(BlobLookup<'a>) -> F,
+) -> Result<T>
+where
+    F: Future<Output = Result<T>>,
+{
+    let read = async |view: View| {
+        view.fetch_content_too();
+        work(open_blob(view, target, actor).await?).await
+    };
+    target.store.read(read).await
+}
+
 /// Reads a path in a tree, for an operation that needs no permission on the path itself or checks that on its own.
 pub(crate) async fn read_path<'a, T, F>(
     target: Target<'a>,

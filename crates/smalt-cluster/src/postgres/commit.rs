@@ -13,7 +13,7 @@ use super::columns::{identities, split};
 use super::pool::{Connection, describe, timed};
 
 /// PostgreSQL's table of locks is small. A commit with more keys than this in an account locks the account instead.
-const KEY_LOCKS: usize = 128;
+pub(super) const KEY_LOCKS: usize = 128;
 
 /// It returns the commit's version, or less than zero the place of a check that failed. A lock is a number times two,
 /// plus one if it is exclusive. A change is a value to store, an amount to add, or with neither a delete.

@@ -7,22 +7,24 @@ mod hosts;
 mod pool;
 mod read;
 pub(crate) mod schema;
+mod sharing;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use async_trait::async_trait;
-use smalt_store::{Commit, Error, Found, KeyStore, Outcome, Read, Result, Version};
+use smalt_store::{Commit, Entry, Error, Found, Key, KeyStore, Outcome, Read, Result, Row, Version};
 
 use self::pool::Connection;
 pub(crate) use self::pool::{Postgres, Role};
 use self::read::Queries;
+use self::sharing::Commits;
 
 #[derive(Clone)]
 pub(crate) struct PostgresKeys {
     postgres: Arc<Postgres>,
     queries: Arc<Queries>,
-    commit: Arc<str>,
+    commits: Arc<Commits>,
     table: Arc<str>,
     /// The transaction of a snapshot.
     lasting: Option<Arc<Connection>>,
@@ -32,9 +34,9 @@ impl PostgresKeys {
     pub(crate) fn new(postgres: Arc<Postgres>, service: &str) -> Self {
         let table = schema::table(service);
         Self {
+            commits: Commits::new(postgres.clone(), &table),
             postgres,
             queries: Queries::of(&table).into(),
-            commit: commit::call(&table).into(),
             table: table.into(),
             lasting: None,
         }
@@ -57,11 +59,21 @@ impl KeyStore for PostgresKeys {
         Ok(found)
     }
 
+    async fn read_with_referent(&self, keys: Vec<Key>, prefix: Key) -> Result<(Vec<Option<Entry>>, Option<Row>)> {
+        if let Some(lasting) = &self.lasting {
+            return self.queries.with_referent(lasting, &keys, &prefix).await;
+        }
+        let connection = self.postgres.connection().await?;
+        let found = self.queries.with_referent(&connection, &keys, &prefix).await?;
+        connection.release();
+        Ok(found)
+    }
+
     async fn commit(&self, commit: Commit) -> Result<Outcome> {
         if self.lasting.is_some() {
             return Err(Error::ReadOnly);
         }
-        self.postgres.write(|connection| commit::run(connection, self.commit.clone(), commit)).await
+        self.commits.run(commit).await
     }
 
     async fn snapshot(&self) -> Result<Arc<dyn KeyStore>> {

@@ -5,7 +5,9 @@ use std::pin::pin;
 
 use bytes::Bytes;
 use futures_util::TryStreamExt;
-use smalt_store::{Entry, Error, Found, Key, KeyRange, Read, Result, Scan, Step, Visitor, checksum};
+use smalt_store::{
+    Entry, Error, Found, Key, KeyRange, REFERENCE_BYTES, Read, Result, Scan, Step, Version, Visitor, checksum,
+};
 use tokio_postgres::types::ToSql;
 use tokio_postgres::{Row, RowStream, Statement};
 
@@ -22,6 +24,7 @@ const RANGES: usize = 256;
 
 pub(super) struct Queries {
     keys: String,
+    keys_and_referent: String,
     rows: String,
 }
 
@@ -29,6 +32,21 @@ pub(super) struct Queries {
 fn checked<'a>(key: &[u8], row: &'a Row) -> Option<&'a [u8]> {
     let (value, sum): (&[u8], Option<i32>) = (row.try_get(0).ok()?, row.try_get(1).ok()?);
     sum.is_none_or(|sum| sum == checksum(key, value)).then_some(value)
+}
+
+fn version_of(row: &Row) -> Version {
+    row.get::<_, i64>(2).cast_unsigned()
+}
+
+/// The rows that a query for keys found, each in the place of its key.
+fn entries(keys: &[Key], rows: &[Row]) -> Result<Vec<Option<Entry>>> {
+    let mut entries = vec![None; keys.len()];
+    for row in rows {
+        let place = row.get::<_, i64>(3) as usize - 1;
+        let value = checked(&keys[place], row).ok_or_else(|| Error::damaged_record(&keys[place]))?;
+        entries[place] = Some(Entry { value: Bytes::copy_from_slice(value), version: version_of(row) });
+    }
+    Ok(entries)
 }
 
 impl Queries {
@@ -42,12 +60,39 @@ impl Queries {
             "SELECT found.*
      FROM unnest($1::bytea[], $2::bytea[], $3::bytea[], $4::bytea[]) range (first_head, first, end_head, beyond),
      LATERAL (
-         SELECT value, sum, head || tail FROM {table}
+         SELECT value, sum, version, head || tail FROM {table}
          WHERE head BETWEEN first_head AND end_head AND head || tail >= first AND head || tail < beyond
          ORDER BY head, tail LIMIT $5
      ) found LIMIT $5"
         );
-        Self { keys, rows }
+        let keys_and_referent = format!(
+            "SELECT found.value, found.sum, found.version, place, referent.head, referent.value, referent.sum
+     FROM unnest($1::bytea[], $2::bytea[]) WITH ORDINALITY wanted (head, digest, place)
+     JOIN {table} found USING (head, digest)
+     LEFT JOIN LATERAL (
+         SELECT head, value, sum FROM {table}
+         WHERE place = 1 AND digest = ''
+             AND head = $3::bytea || substring(found.value FROM length(found.value) - {REFERENCE_BYTES} + 1)
+     ) referent ON true"
+        );
+        Self { keys, keys_and_referent, rows }
+    }
+
+    /// A referent that fails its checksum is left out, so that whoever needs it meets the damage.
+    pub(super) async fn with_referent(
+        &self,
+        connection: &Connection,
+        keys: &[Key],
+        prefix: &[u8],
+    ) -> Result<(Vec<Option<Entry>>, Option<(Key, Bytes)>)> {
+        let (heads, digests) = identities(keys.iter().map(|key| &**key));
+        let statement = timed(connection.prepare_cached(&self.keys_and_referent)).await?;
+        let rows = timed(connection.query(&statement, &[&heads, &digests, &prefix])).await?;
+        let referent = rows.iter().find_map(|row| {
+            let (key, value): (&[u8], &[u8]) = (row.try_get(4).ok()?, row.try_get(5).ok()?);
+            (row.try_get(6).ok() == Some(checksum(key, value))).then(|| (key.into(), Bytes::copy_from_slice(value)))
+        });
+        Ok((entries(keys, &rows)?, referent))
     }
 
     /// If it `begins` a transaction, the caller must end that.
@@ -73,13 +118,7 @@ impl Queries {
         ))
         .await?;
 
-        let mut entries = vec![None; keys.len()];
-        for row in rows {
-            let place = row.get::<_, i64>(3) as usize - 1;
-            let value = checked(&keys[place], &row).ok_or_else(|| Error::damaged_record(&keys[place]))?;
-            entries[place] =
-                Some(Entry { value: Bytes::copy_from_slice(value), version: row.get::<_, i64>(2).cast_unsigned() });
-        }
+        let entries = entries(&keys, &rows)?;
         let Some((mut walk, mut rows)) = walk.zip(first) else { return Ok(Found { entries, visitor: None }) };
         while walk.visit(rows).await? {
             rows = timed(walk.fetch(connection)).await?;
@@ -119,14 +158,14 @@ impl Walk {
         let (mut rows, mut position) = (pin!(rows), Key::default());
         let (mut fetched, mut visited, mut bytes) = (0, 0, 1);
         while let Some(row) = timed(rows.try_next()).await? {
-            let key: &[u8] = row.get(2);
+            let key: &[u8] = row.get(3);
             (fetched, bytes) = (fetched + 1, bytes + row.raw_size_bytes());
             if key < &*position {
                 continue;
             }
             visited += 1;
             let step = match checked(key, &row) {
-                Some(value) => self.visitor.visit(key, value)?,
+                Some(value) => self.visitor.visit_version(key, value, version_of(&row))?,
                 None => self.visitor.damaged(key).map(|()| Step::Next)?,
             };
             position = match step {

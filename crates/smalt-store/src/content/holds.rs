@@ -17,7 +17,7 @@ impl Content {
         store.key(tag).bytes(&self.id().to_be_bytes())
     }
 
-    pub(super) fn inline_key(&self, store: &Store) -> Key {
+    pub(crate) fn inline_key(&self, store: &Store) -> Key {
         self.key(store, layout::CONTENT)
     }
 

@@ -23,8 +23,8 @@ pub struct Reader {
     cursors: Vec<Cursor>,
     ready: VecDeque<Bytes>,
     key: Option<ContentKey>,
-    /// The bytes of small content that has not been adopted yet.
-    unstored: Bytes,
+    /// The stored bytes of small content, if they are at hand.
+    at_hand: Bytes,
     _pin: Pin,
 }
 
@@ -63,13 +63,15 @@ impl Reader {
             cursors: vec![cursor],
             ready: VecDeque::new(),
             key: None,
-            unstored: Bytes::new(),
+            at_hand: Bytes::new(),
             _pin: pin,
         }
     }
 
-    pub(super) fn with_unstored(self, unstored: Bytes) -> Self {
-        Self { unstored, ..self }
+    /// For small content whose stored bytes are at hand. With none, it fetches them.
+    #[must_use]
+    pub fn with_bytes(self, at_hand: Bytes) -> Self {
+        Self { at_hand, ..self }
     }
 
     /// Without its key, reading encrypted content is an error.
@@ -126,9 +128,9 @@ impl Reader {
 
     async fn read_inline(&self, content: Content, range: Range<u64>) -> Result<Bytes> {
         let key = content.inline_key(&self.store);
-        let bytes = match self.unstored.is_empty() {
+        let bytes = match self.at_hand.is_empty() {
             true => self.store.read(async |tx| tx.get_all(vec![key.clone()]).await).await?.pop().flatten(),
-            false => Some(self.unstored.clone()),
+            false => Some(self.at_hand.clone()),
         };
         let bytes = bytes.filter(|bytes| range.end <= bytes.len() as u64).ok_or_else(|| Error::damaged_record(&key))?;
         Ok(bytes.slice(range.start as usize..range.end as usize))

@@ -43,6 +43,11 @@ impl Content {
         self.kind() == Kind::List
     }
 
+    /// What a record ends with so that [`crate::View::fetch_content_too`] finds this content. Only small content has any.
+    pub fn reference(&self) -> Option<Vec<u8>> {
+        (self.kind() == Kind::Inline).then(|| self.id().to_be_bytes().into())
+    }
+
     pub(crate) fn id(&self) -> ExtentId {
         (u128::from(self.born) << 64) | u128::from(self.random)
     }

@@ -171,7 +171,7 @@ impl Loose {
     }
 
     pub fn reader(&self, store: &Store, range: Range<u64>) -> Reader {
-        store.reader(store.pin(), self.content, range).with_unstored(self.inline.clone())
+        store.reader(store.pin(), self.content, range).with_bytes(self.inline.clone())
     }
 }
 

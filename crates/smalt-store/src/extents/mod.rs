@@ -14,9 +14,9 @@ pub type ExtentId = u128;
 
 /// Every engine keeps content of this size among the keys.
 pub(crate) const SMALL_BYTES: usize = 16 << 10;
-/// An extent in a folder costs four syncs in a row, and a row one that it shares. A row is written twice, to SQLite's log and
-/// then to its file, by the one writer. Above this size, the second write costs concurrent uploads more than the syncs do.
-pub(crate) const MEDIUM_BYTES: usize = 64 << 10;
+/// An extent in a folder costs four syncs in a row, and a row one that it shares. But a row is read whole, whatever range is
+/// asked for.
+pub(crate) const MEDIUM_BYTES: usize = 256 << 10;
 
 /// Byte strings that are written once, read in ranges, and deleted.
 #[async_trait]

@@ -59,7 +59,7 @@ impl<F: FnMut(&Key) -> Result<Option<Entry>>> Group<F> {
         match self.get(&layout::log_head()) {
             Ok(None) => {}
             Ok(Some(head)) => {
-                for (key, value) in log_entry::append(&head.value, self.before, &self.changes)? {
+                for (key, value) in log_entry::append(&head.value, self.before, &mut self.changes)? {
                     self.write(key, Some(value));
                 }
             }

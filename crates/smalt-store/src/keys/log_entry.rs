@@ -13,6 +13,7 @@ use crate::{Content, Error, Key, Result};
 
 /// How much of the log, or of the rows, goes into one batch.
 pub(crate) const BATCH_BYTES: usize = 2 << 20;
+const HEADER_BYTES: usize = 12;
 
 /// A place between two entries.
 #[derive(Clone, Copy, PartialEq, Eq, Message)]
@@ -61,8 +62,8 @@ pub(crate) struct Change {
     pub(crate) value: Option<Bytes>,
 }
 
-/// The rows that add changes to the log.
-pub(crate) fn append(head: &[u8], before: Version, changes: &Changes) -> Result<Vec<(Key, Bytes)>> {
+/// The rows that add changes to the log. The changes' values become slices of the entry, so that they can be stored once.
+pub(crate) fn append(head: &[u8], before: Version, changes: &mut Changes) -> Result<Vec<(Key, Bytes)>> {
     let head = Position::decode(head)?;
     let (mut batch, mut content_bytes) = (Batch::default(), 0);
     for (key, entry) in changes.iter().filter(|(key, _)| !key.starts_with(LOCAL)) {
@@ -75,7 +76,7 @@ pub(crate) fn append(head: &[u8], before: Version, changes: &Changes) -> Result<
     if batch.changes.is_empty() {
         return Ok(Vec::new());
     }
-    let mut entry = Vec::with_capacity(12 + batch.encoded_len());
+    let mut entry = Vec::with_capacity(HEADER_BYTES + batch.encoded_len());
     entry.put_u32(head.sum);
     entry.put_u64(before);
     batch.encode_raw(&mut entry);
@@ -84,5 +85,12 @@ pub(crate) fn append(head: &[u8], before: Version, changes: &Changes) -> Result<
         sum: crc_fast::crc32_iscsi(&entry),
         ..head
     };
-    Ok(vec![(layout::log_entry(head.offset), entry.into()), (layout::log_head(), next.encode_to_vec().into())])
+    let entry = Bytes::from(entry);
+    let logged = changes.iter_mut().filter(|(key, _)| !key.starts_with(LOCAL));
+    for ((_, stored), change) in logged.zip(Batch::decode(entry.slice(HEADER_BYTES..))?.changes) {
+        if let Some((stored, value)) = stored.as_mut().zip(change.value) {
+            stored.value = value;
+        }
+    }
+    Ok(vec![(layout::log_entry(head.offset), entry), (layout::log_head(), next.encode_to_vec().into())])
 }

@@ -1,11 +1,11 @@
 //! The ordered-key interface and its back ends.
 
+pub(crate) mod disk;
 mod group;
 pub(crate) mod log_entry;
 pub(crate) mod memory;
 mod pages;
 mod scan;
-pub(crate) mod sqlite;
 
 use std::any::Any;
 use std::collections::BTreeMap;
@@ -14,10 +14,12 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use bytes::Bytes;
 
-use crate::{Error, FORMAT, Key, KeyRange, Result};
+use crate::{Error, ExtentId, FORMAT, Key, KeyRange, Result};
 
-/// Names the commit that last wrote a key. A store never gives the same version to two commits.
+/// Names the commit that last wrote a key. A key never has the same version after two commits.
 pub type Version = u64;
+
+pub const REFERENCE_BYTES: usize = size_of::<ExtentId>();
 
 /// Ordered keys with atomic commits. Each call is one round trip, so that the engine can be across a network.
 #[async_trait]
@@ -25,6 +27,12 @@ pub trait KeyStore: Send + Sync {
     /// Reads keys and ranges, all from one snapshot, which holds every commit answered before this call and no
     /// commit that is not yet durable.
     async fn read(&self, read: Read) -> Result<Found>;
+
+    /// Reads keys. An engine across a network also gives the row that the first one's value names, if there is one: its key
+    /// is `prefix` and the last [`REFERENCE_BYTES`] of that value.
+    async fn read_with_referent(&self, keys: Vec<Key>, _prefix: Key) -> Result<(Vec<Option<Entry>>, Option<Row>)> {
+        Ok((self.read(Read { keys, scan: None }).await?.entries, None))
+    }
 
     /// Applies all the writes if all the checks hold, and nothing otherwise. It answers once the writes are durable.
     /// Dropping the future never leaves a part of them applied.
@@ -102,6 +110,8 @@ impl dyn KeyStore {
 /// What a group of commits comes to. `None` deletes the key.
 pub(crate) type Changes = BTreeMap<Key, Option<Entry>>;
 
+pub type Row = (Key, Bytes);
+
 pub struct Read {
     pub keys: Vec<Key>,
     pub scan: Option<Scan>,
@@ -129,6 +139,11 @@ pub struct Entry {
 /// so it must stop within seconds.
 pub trait Visitor: Any + Send {
     fn visit(&mut self, key: &[u8], value: &[u8]) -> Result<Step>;
+
+    /// What engines call, for a visitor that wants each row's version too.
+    fn visit_version(&mut self, key: &[u8], value: &[u8], _version: Version) -> Result<Step> {
+        self.visit(key, value)
+    }
 
     /// Takes the place of a visit to a row that fails its checksum. An `Ok` passes over it.
     fn damaged(&mut self, key: &[u8]) -> Result<()> {

@@ -146,8 +146,8 @@ impl Pages {
             let from = if at <= &*page.start { 0 } else { page.position(at) };
             let to = if &*page.end <= end { page.places.len() } else { page.position(end) };
             for place in &page.places[from..to] {
-                let (key, value, _) = page.row(place);
-                if let step @ (Step::Seek(_) | Step::Stop) = visitor.visit(key, value)? {
+                let (key, value, version) = page.row(place);
+                if let step @ (Step::Seek(_) | Step::Stop) = visitor.visit_version(key, value, version)? {
                     return Ok(step);
                 }
             }

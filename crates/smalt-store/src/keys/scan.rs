@@ -1,7 +1,7 @@
 //! Driving a scan over an embedded engine. A short one ends on the caller's thread, in less time than it takes to hand
 //! it to another; a long one moves off the async threads.
 
-use super::{Scan, Step, Visitor};
+use super::{Scan, Step, Version, Visitor};
 use crate::{Key, KeyRange, Result};
 
 /// How many rows a scan may visit, in how many ranges, and still be short.
@@ -54,12 +54,16 @@ struct Short {
 
 impl Visitor for Short {
     fn visit(&mut self, key: &[u8], value: &[u8]) -> Result<Step> {
+        self.visit_version(key, value, 0)
+    }
+
+    fn visit_version(&mut self, key: &[u8], value: &[u8], version: Version) -> Result<Step> {
         if self.room == 0 {
             self.rest = Some(key.into());
             return Ok(Step::Stop);
         }
         self.room -= 1;
-        self.visitor.visit(key, value)
+        self.visitor.visit_version(key, value, version)
     }
 
     fn damaged(&mut self, key: &[u8]) -> Result<()> {

@@ -84,6 +84,13 @@ async fn reads_beside_a_writer_are_the_same_with_any_cache_or_none() {
             let commit = Commit { writes: writes(round), additions: vec![(key("round"), 1)], ..Commit::default() };
             database.keys.commit(commit).await.unwrap();
             answered.store(round, SeqCst);
+            if round % 100 == 0 {
+                // This fills the pack, so SQLite takes it while the rounds go on.
+                let filler = [Some(vec![0; 32 << 20].into()), None].map(|value| vec![(key("z"), value)]);
+                for writes in filler {
+                    database.keys.commit(Commit { writes, ..Commit::default() }).await.unwrap();
+                }
+            }
         }
         readers.join_all().await;
     }

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use smalt_store::{Database, Error, OpenError, Outcome};
 
@@ -88,4 +89,82 @@ async fn a_damaged_record_is_an_error_that_names_it() {
     let database = Database::open(folder.path(), crate::CACHE_BYTES).unwrap();
     assert!(matches!(get(&database, "hurt").await, Err(Error::Damaged(what)) if what.contains("hurt")));
     assert_eq!(get(&database, "whole").await.unwrap().unwrap().value, "hay");
+}
+
+fn packs(folder: &Path) -> Vec<PathBuf> {
+    fs::read_dir(folder.join("packs")).unwrap().map(|entry| entry.unwrap().path()).collect()
+}
+
+fn large(number: usize) -> String {
+    format!("<{number:03}>").repeat(20_000)
+}
+
+/// Leaves one pack with 100 large values.
+async fn fill_a_pack(folder: &Path) -> PathBuf {
+    let database = Database::open(folder, 0).unwrap();
+    for number in 0..100 {
+        commit(&database, &[], &[(&format!("k{number}"), Some(&large(number)))]).await;
+    }
+    drop(database);
+    assert!(folder.join("keys.sqlite").metadata().unwrap().len() < 100_000, "the values are written once");
+    packs(folder).pop().unwrap()
+}
+
+async fn delete_all_but_ten(database: &Database) {
+    for number in 10..100 {
+        commit(database, &[], &[(&format!("k{number}"), None)]).await;
+    }
+}
+
+async fn wait_until(is_done: impl Fn() -> bool) {
+    let done = async {
+        while !is_done() {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(60), done).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_pack_that_is_mostly_dead_goes_once_no_snapshot_needs_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let pack = fill_a_pack(folder.path()).await;
+    let database = Database::open(folder.path(), 0).unwrap();
+    let before = database.seen_through(database.keys.snapshot().await.unwrap());
+    delete_all_but_ten(&database).await;
+    wait_until(|| folder.path().join("keys.sqlite-wal").metadata().unwrap().len() > 1_000_000).await;
+    assert!(get(&before, "k50").await.unwrap().unwrap().value == large(50));
+
+    drop(before);
+    wait_until(|| !pack.exists()).await;
+    assert!(get(&database, "k5").await.unwrap().unwrap().value == large(5));
+    assert_eq!(get(&database, "k50").await.unwrap(), None);
+}
+
+#[tokio::test]
+async fn damage_in_a_pack_costs_only_the_value_that_has_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let pack = fill_a_pack(folder.path()).await;
+    flip_byte(&pack, |bytes| bytes.windows(5).position(|at| at == b"<003>").unwrap());
+    // The first record's table.
+    flip_byte(&pack, |_| 20);
+    let database = Database::open(folder.path(), 0).unwrap();
+    let check = async || {
+        assert!(matches!(get(&database, "k3").await, Err(Error::Damaged(what)) if what.contains("k3")));
+        for number in [0, 4] {
+            assert!(get(&database, &format!("k{number}")).await.unwrap().unwrap().value == large(number));
+        }
+    };
+    check().await;
+    delete_all_but_ten(&database).await;
+    wait_until(|| !pack.exists()).await;
+    check().await;
+}
+
+#[tokio::test]
+async fn a_start_without_its_packs_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    fill_a_pack(folder.path()).await;
+    fs::remove_dir_all(folder.path().join("packs")).unwrap();
+    assert!(Database::open(folder.path(), 0).is_err_and(|error| error.to_string().contains("packs is gone")));
 }

@@ -11,7 +11,7 @@ use crate::data::{as_member, databases_of, join_cluster};
 use crate::error::Failure;
 use crate::folders;
 
-/// Goes on without the commits that a damaged log has lost, and checks what is left.
+/// Goes on without the commits that a damaged journal or log has lost, and checks what is left.
 pub(crate) async fn recover(options: &Options) -> Result<(), Failure> {
     if options.layout()?.is_some() {
         return Err("only a folder has a log to recover; leave out --metadata".into());
@@ -24,8 +24,8 @@ pub(crate) async fn recover(options: &Options) -> Result<(), Failure> {
         }
         let outcome = match lost {
             None => "nothing is missing".into(),
-            Some(0) => "every commit was saved; the damaged log is kept as keys.sqlite-wal.damaged".into(),
-            Some(lost) => format!("the last {lost} commits are given up; any log is kept as keys.sqlite-wal.damaged"),
+            Some(0) => "every commit was saved; what was damaged is kept as *.damaged".into(),
+            Some(lost) => format!("the last {lost} commits are given up; what was damaged is kept as *.damaged"),
         };
         say(vec![format!("{}: {outcome}", folder.display())]);
     }

@@ -13,6 +13,7 @@ use smalt_admin::{Admin, LocalAuthority, Metrics, Requests};
 use smalt_cluster::Cluster;
 use smalt_events::{EventGrid, Surroundings};
 use smalt_geo::Geo;
+use smalt_http::{ConnectionLimiter, Front, InFlight, Target};
 use smalt_service::faults::Faults;
 use smalt_service::{Accounts, Context, Endpoint, HostNames, Observer, Service};
 use smalt_store::{Database, Env, Sites};
@@ -24,9 +25,8 @@ use tokio::time::timeout;
 use self::ports::{Port, Ports};
 use self::storage::Storage;
 use crate::admin::{self, Announcement};
-use crate::config::Options;
+use crate::config::{Listener, Options};
 use crate::error::Failure;
-use crate::http::{ConnectionLimiter, Front, InFlight, Target};
 use crate::request_log::{self, RequestLog};
 use crate::services;
 use crate::tls::{self, Tls};
@@ -146,7 +146,11 @@ impl Instance {
                 env: server.env.clone(),
             });
             server.admin = Some((address, admin.clone()));
-            targets.push((Target::Admin(admin), socket));
+            let serve = move |request, body| {
+                let admin = admin.clone();
+                Box::pin(async move { admin.serve(request, body).await }) as _
+            };
+            targets.push((Target::Admin(Box::new(serve)), socket));
         }
         server.replicate(options, &geo).await;
         server.listen(options, targets);
@@ -171,8 +175,22 @@ impl Instance {
         let (services, admin) = (limiter(ports::connections(options)), limiter(ADMIN_CONNECTIONS));
         self.in_flight = InFlight(vec![services.clone(), admin.clone()]);
         for (target, socket) in targets {
-            let limiter = if matches!(target, Target::Admin(_)) { &admin } else { &services };
-            let front = Front::new(target, limiter.clone(), options, &self.tls);
+            let (listener, limiter) = match &target {
+                Target::Service(endpoint) => (Listener::of(endpoint.service()), &services),
+                Target::Admin(_) => (Listener::Admin, &admin),
+            };
+            let own = format!("Smalt-{}/{}", listener.name(), env!("CARGO_PKG_VERSION"));
+            // Fixtures that wait for Azurite look for its name in the `Server` header.
+            let name = options.azurite.map(|program| format!("{} {own}", program.server_name(listener.name())));
+            let front = Front {
+                target,
+                limiter: limiter.clone(),
+                server_name: name.unwrap_or(own).try_into().expect("the name is ASCII"),
+                keep_alive: options.listening(listener).keep_alive,
+                has_metadata: listener.has_metadata(),
+                tls: self.tls.acceptor.clone(),
+                needs_tls: self.tls.is_required,
+            };
             self.tasks.spawn(front.listen(socket, self.stopping.subscribe()));
         }
     }

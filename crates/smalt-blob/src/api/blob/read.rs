@@ -21,7 +21,7 @@ use crate::record::revision::Revision;
 use crate::rules;
 use crate::rules::actor::PAGE_BLOB_THROUGHPUT;
 use crate::rules::guards::{Guards, NO_GUARDS};
-use crate::rules::read::read_blob;
+use crate::rules::read::{read_blob, read_content};
 
 /// Finds the blob that a read names, and checks the read's guards.
 pub(crate) async fn find(call: &Call, lookup: &BlobLookup<'_>, guards: &Guards) -> Result<FoundBlob> {
@@ -99,7 +99,7 @@ pub(crate) async fn open(
     asked: Option<Range<u64>>,
 ) -> Result<(FoundBlob, Range<u64>, Reader)> {
     let pin = call.store().pin();
-    let (found, range, pages) = read_blob(target, &actor(call, guards), async |lookup| {
+    let (found, range, pages, fetched) = read_content(target, &actor(call, guards), async |lookup| {
         let found = unlock(call, &lookup, guards).await?;
         let blob = &found.blob;
         blob.require_not_incremental()?;
@@ -109,12 +109,13 @@ pub(crate) async fn open(
         let is_mutable = blob.kind() == BlobType::Page && found.is_current;
         let pages =
             if is_mutable { Some(lookup.view.all_slices(&blob.hold.content, range.clone()).await?) } else { None };
-        Ok((found, range, pages))
+        let fetched = lookup.view.fetched(&blob.hold.content);
+        Ok((found, range, pages, fetched))
     })
     .await?;
     let reader = match pages {
         Some(pages) => call.store().reader_of_slices(pin, pages, range.clone()),
-        None => call.store().reader(pin, found.blob.hold.content, range.clone()),
+        None => call.store().reader(pin, found.blob.hold.content, range.clone()).with_bytes(fetched),
     };
     Ok((found, range, reader.under(guards.encryption.key())))
 }

@@ -35,9 +35,9 @@ pub(crate) fn is_asked(request: &Request, account: Option<&AccountSettings>) -> 
     let accepts_only_json = |accept: &str| {
         // Any program may accept just JSON. On a flat account it must also accept bytes, as Hadoop does, or be a Data Lake SDK.
         accept.starts_with("application/json")
+            && (is_tree || accept.contains("application/octet-stream") || is_from_sdk(request))
             && !accept.contains("*/*")
             && !accept.contains("xml")
-            && (is_tree || accept.contains("application/octet-stream") || is_from_sdk(request))
     };
     let looks_so = || {
         request.host().is_some_and(|host| host.split('.').nth(1).is_some_and(|label| label.eq_ignore_ascii_case("dfs")))

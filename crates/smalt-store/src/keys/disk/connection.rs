@@ -38,7 +38,7 @@ pub(super) fn connect(path: &Path) -> Result<Connection> {
     let flags = OpenFlags::default() - OpenFlags::SQLITE_OPEN_CREATE;
     let connection = Connection::open_with_flags_and_vfs(path, flags, files)?;
     connection.busy_timeout(LOCK_PATIENCE)?;
-    // Only the writer knows whether a checkpoint is safe.
+    // Only the indexer knows whether a checkpoint is safe.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
     connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA wal_autocheckpoint = 0")?;
     Ok(connection)
@@ -52,9 +52,4 @@ pub(super) fn run(connection: &Connection, statement: &str) -> Result<()> {
 pub(super) fn last_version(connection: &Connection) -> Result<crate::Version> {
     let mut statement = connection.prepare_cached("SELECT version FROM last_commit")?;
     Ok(statement.query_one([], |row| row.get::<_, i64>(0))?.cast_unsigned())
-}
-
-/// SQLite has no checksums of its own.
-pub(super) fn checksum(key: &[u8], value: &[u8]) -> i64 {
-    crate::checksum(key, value).into()
 }

@@ -1,6 +1,5 @@
 //! The pool of connections that read.
 
-use std::fs::File;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
@@ -10,13 +9,14 @@ use parking_lot::Mutex;
 use rusqlite::Connection;
 use tokio::sync::{OwnedRwLockReadGuard, OwnedSemaphorePermit, RwLock, Semaphore};
 
-use super::cache::Cache;
-use super::connection::{connect, run};
-use super::lasting::Lent;
+use super::cache::{Cache, Moment};
+use super::connection::{connect, last_version, run};
+use super::lasting::{Lasting, Lent};
+use super::packs::Packs;
 use super::snapshot::Snapshot;
 use crate::keys::pages::Pages;
 use crate::keys::scan::Rows;
-use crate::{Entry, Found, Key, Read, Result, Step, Version, Visitor};
+use crate::{Entry, Error, Found, Key, Read, Result, Step, Visitor};
 
 /// Scans, and other reads off the async threads, that run at once; more wait.
 const SCANS: usize = 8;
@@ -26,9 +26,12 @@ const FEW_KEYS: usize = 128;
 /// async threads.
 const DISK_TIME: Duration = Duration::from_micros(150);
 const WARY_READS: u8 = 8;
+/// How often a read begins anew because SQLite took a layer just then.
+const BEGINNINGS: usize = 8;
 
 pub(super) struct Readers {
     pub(super) path: PathBuf,
+    pub(super) packs: Packs,
     pub(super) cache: Cache,
     idle: Mutex<Vec<Connection>>,
     scans: Arc<Semaphore>,
@@ -36,17 +39,13 @@ pub(super) struct Readers {
     gate: Arc<RwLock<()>>,
     lent: Mutex<Vec<Weak<Lent>>>,
     wary_reads: AtomicU8,
-    /// Closing any descriptor of the database gives up SQLite's lock on it, so these outlast the connections.
-    files: Mutex<Vec<Arc<File>>>,
 }
 
 /// A connection within a transaction. Dropped, it goes back to the pool.
-struct Reading {
+pub(super) struct Reading {
     readers: Arc<Readers>,
     connection: Option<Connection>,
-    version: Version,
-    /// The cache as it was at that version, for a scan.
-    pages: Pages,
+    moment: Moment,
     _place: Option<OwnedSemaphorePermit>,
     _admitted: OwnedRwLockReadGuard<()>,
 }
@@ -54,6 +53,7 @@ struct Reading {
 impl Readers {
     pub(super) fn new(path: PathBuf, cache: Cache) -> Self {
         Self {
+            packs: Packs::beside(&path),
             path,
             cache,
             idle: Mutex::default(),
@@ -61,7 +61,6 @@ impl Readers {
             gate: Arc::default(),
             lent: Mutex::default(),
             wary_reads: 0.into(),
-            files: Mutex::default(),
         }
     }
 
@@ -73,21 +72,15 @@ impl Readers {
         for lent in lent.iter().filter_map(Weak::upgrade) {
             *lent.lock() = None;
         }
-        self.files.lock().clear();
         work()
     }
 
-    pub(super) fn open_file(&self) -> Result<Arc<File>> {
-        let file = Arc::new(File::options().write(true).open(&self.path)?);
-        self.files.lock().push(file.clone());
-        Ok(file)
-    }
-
-    pub(super) async fn lend(self: &Arc<Self>) -> Result<Arc<Lent>> {
-        let mut reading = self.begin(None).await?;
-        let connection = Arc::new(Mutex::new(reading.connection.take()));
-        self.lent.lock().push(Arc::downgrade(&connection));
-        Ok(connection)
+    pub(super) async fn lend(self: &Arc<Self>, format: u32) -> Result<Lasting> {
+        let mut reading = self.begin(None, self.gate.clone().read_owned().await)?;
+        let lent = Arc::new(Mutex::new(reading.connection.take()));
+        self.lent.lock().push(Arc::downgrade(&lent));
+        let moment = Moment { pages: Pages::default(), ..reading.moment.clone() };
+        Ok(Lasting { lent, moment, packs: self.packs.clone(), format })
     }
 
     /// Whether a snapshot is open that may last for minutes.
@@ -105,10 +98,7 @@ impl Readers {
         let is_quick = are_few
             && (scan.is_some() || self.wary_reads.try_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_err());
         let place = if is_quick && scan.is_none() { None } else { self.scans.clone().acquire_owned().await.ok() };
-        let mut reading = self.begin(place).await?;
-        if scan.is_some() {
-            reading.pages = reading.snapshot().pages();
-        }
+        let reading = self.begin(place, self.gate.clone().read_owned().await)?;
         let (entries, reading) = if is_quick {
             (reading.get_all(&keys), reading)
         } else {
@@ -118,28 +108,42 @@ impl Readers {
         Ok(Found { entries: entries?, visitor: Some(scan.run(reading).await?) })
     }
 
-    async fn begin(self: &Arc<Self>, place: Option<OwnedSemaphorePermit>) -> Result<Reading> {
-        let admitted = self.gate.clone().read_owned().await;
+    /// For a thread that may block.
+    pub(super) fn begin_blocking(self: &Arc<Self>) -> Result<Reading> {
+        loop {
+            if let Ok(admitted) = self.gate.clone().try_read_owned() {
+                return self.begin(None, admitted);
+            }
+            drop(self.gate.blocking_read());
+        }
+    }
+
+    fn begin(
+        self: &Arc<Self>,
+        place: Option<OwnedSemaphorePermit>,
+        admitted: OwnedRwLockReadGuard<()>,
+    ) -> Result<Reading> {
         let idle = self.idle.lock().pop();
         let connection = idle.map_or_else(|| connect(&self.path), Ok)?;
-        run(&connection, "BEGIN")?;
-        let version = Snapshot::of(&connection, &self.cache)?.version;
-        let pages = Pages::default();
-        Ok(Reading {
-            readers: self.clone(),
-            connection: Some(connection),
-            version,
-            pages,
-            _place: place,
-            _admitted: admitted,
-        })
+        for _ in 0..BEGINNINGS {
+            run(&connection, "BEGIN")?;
+            let (indexed, mut moment) = (last_version(&connection)?, self.cache.now());
+            if indexed >= moment.indexed() {
+                // The pack of a layer that this transaction finds in SQLite could be removed at any time.
+                moment.layers.0.retain(|layer| layer.version > indexed);
+                let (readers, connection) = (self.clone(), Some(connection));
+                return Ok(Reading { readers, connection, moment, _place: place, _admitted: admitted });
+            }
+            run(&connection, "COMMIT")?;
+        }
+        Err(Error::Damaged("keys.sqlite has gone back to an earlier version".into()))
     }
 }
 
 impl Reading {
-    fn snapshot(&self) -> Snapshot<'_> {
+    pub(super) fn snapshot(&self) -> Snapshot<'_> {
         let connection = self.connection.as_ref().expect("it is there until the drop");
-        Snapshot { connection, cache: &self.readers.cache, version: self.version }
+        Snapshot { connection, moment: &self.moment, cache: &self.readers.cache, packs: &self.readers.packs }
     }
 
     fn get_all(&self, keys: &[Key]) -> Result<Vec<Option<Entry>>> {
@@ -154,7 +158,7 @@ impl Reading {
 
 impl Rows for Reading {
     fn walk(&self, start: &Key, end: &Key, visitor: &mut dyn Visitor) -> Result<Step> {
-        self.pages.walk(start, end, visitor, |start, end, visitor| self.snapshot().walk(start, end, visitor))
+        self.snapshot().walk(start, end, visitor)
     }
 }
 

@@ -1,4 +1,4 @@
-//! A snapshot that lasts, for a backup or a check. It reads past the cache, and the log grows until it ends.
+//! A snapshot that lasts, for a backup or a check. It reads past the cache. Until it ends, SQLite's log grows and no pack is removed.
 
 use std::sync::Arc;
 
@@ -7,25 +7,27 @@ use parking_lot::Mutex;
 use rusqlite::Connection;
 use tokio::task::spawn_blocking;
 
-use super::cache::Cache;
+use super::cache::{Cache, Moment};
+use super::packs::Packs;
 use super::snapshot::Snapshot;
-use crate::keys::scan::Rows;
-use crate::{Commit, Error, Found, Key, KeyStore, Outcome, Read, Result, Step, Visitor};
+use crate::{Commit, Error, Found, KeyStore, Outcome, Read, Result};
 
-/// A connection within a transaction. The writer takes it away if it has to recover from a failure.
+/// A connection within a transaction. The indexer takes it away if it has to recover from a failure.
 pub(super) type Lent = Mutex<Option<Connection>>;
 
 #[derive(Clone)]
 pub(super) struct Lasting {
     pub(super) lent: Arc<Lent>,
+    pub(super) moment: Moment,
+    pub(super) packs: Packs,
     pub(super) format: u32,
 }
 
 impl Lasting {
     async fn with<T: Send + 'static>(&self, work: impl FnOnce(&Snapshot) -> Result<T> + Send + 'static) -> Result<T> {
-        let lent = self.lent.clone();
+        let Self { lent, moment, packs, .. } = self.clone();
         let run = move || match &*lent.lock() {
-            Some(connection) => work(&Snapshot { connection, cache: &Cache::new(0), version: 0 }),
+            Some(connection) => work(&Snapshot { connection, moment: &moment, cache: &Cache::new(0), packs: &packs }),
             None => Err(Error::Engine("the database was reopened after a failed write".into())),
         };
         spawn_blocking(run).await?
@@ -65,11 +67,5 @@ impl KeyStore for Lasting {
                 .collect())
         })
         .await
-    }
-}
-
-impl Rows for Snapshot<'_> {
-    fn walk(&self, start: &Key, end: &Key, visitor: &mut dyn Visitor) -> Result<Step> {
-        Snapshot::walk(self, start, end, visitor)
     }
 }

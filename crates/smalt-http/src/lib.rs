@@ -1,4 +1,6 @@
 //! HTTP/1.1 in front of an endpoint or the admin API: connections, and hyper's types to and from Smalt's.
+//!
+//! Make a [`Front`] for each port, and spawn what [`Front::listen`] gives.
 
 mod bodies;
 mod limiter;
@@ -10,13 +12,13 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use hyper::body::{Body as _, Incoming};
 use hyper::ext::ReasonPhrase;
 use hyper::header::{EXPECT, HeaderValue, SERVER};
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use smalt_admin::Admin;
-use smalt_protocol::{Peer, Request};
+use smalt_protocol::{Body, Peer, Request, Response};
 use smalt_service::Endpoint;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
@@ -26,9 +28,7 @@ use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
 use self::limiter::Connection;
-pub(crate) use self::limiter::{ConnectionLimiter, InFlight};
-use crate::config::{Listener, Options};
-use crate::tls::Tls;
+pub use self::limiter::{ConnectionLimiter, InFlight};
 
 /// The first byte of a TLS connection.
 const TLS_HANDSHAKE: u8 = 0x16;
@@ -40,56 +40,42 @@ const HEADER_TIME: Duration = Duration::from_secs(120);
 const REFUSALS: usize = 16;
 const REFUSAL_TIME: Duration = Duration::from_secs(1);
 /// How long a server that is stopping waits for the requests in flight.
-pub(crate) const STOP_TIME: Duration = Duration::from_secs(30);
+pub const STOP_TIME: Duration = Duration::from_secs(30);
 
 type Reply = hyper::Response<bodies::Outgoing>;
 
 /// What a port serves.
-pub(crate) enum Target {
+pub enum Target {
     Service(Arc<Endpoint>),
-    Admin(Arc<Admin>),
+    Admin(Box<Handler>),
 }
 
-impl Target {
-    pub(crate) fn listener(&self) -> Listener {
-        match self {
-            Self::Service(endpoint) => Listener::of(endpoint.service()),
-            Self::Admin(_) => Listener::Admin,
-        }
-    }
-}
+pub type Handler = dyn Fn(Request, Arc<Body>) -> BoxFuture<'static, Response> + Send + Sync;
 
-pub(crate) struct Front {
-    target: Target,
-    limiter: Arc<ConnectionLimiter>,
-    server_name: HeaderValue,
-    idle_time: Duration,
-    has_metadata: bool,
-    tls: TlsAcceptor,
-    needs_tls: bool,
+pub struct Front {
+    pub target: Target,
+    pub limiter: Arc<ConnectionLimiter>,
+    pub server_name: HeaderValue,
+    /// How long an idle connection is kept, if that is longer than a request's headers may take.
+    pub keep_alive: Duration,
+    /// Whether the port's own service has metadata.
+    pub has_metadata: bool,
+    pub tls: TlsAcceptor,
+    pub needs_tls: bool,
 }
 
 impl Front {
-    pub(crate) fn new(target: Target, limiter: Arc<ConnectionLimiter>, options: &Options, tls: &Tls) -> Arc<Self> {
-        let listener = target.listener();
-        let own = format!("Smalt-{}/{}", listener.name(), env!("CARGO_PKG_VERSION"));
-        // Fixtures that wait for Azurite look for its name in the `Server` header.
-        let name =
-            options.azurite.map(|program| format!("{} {own}", program.server_name(listener.name()))).unwrap_or(own);
-        let server_name = name.try_into().expect("the name is ASCII");
-        let idle_time = options.listening(listener).keep_alive.max(HEADER_TIME);
-        Arc::new(Self {
-            target,
-            limiter,
-            server_name,
-            idle_time,
-            has_metadata: listener.has_metadata(),
-            tls: tls.acceptor.clone(),
-            needs_tls: tls.is_required,
-        })
+    /// The box has the path of every request compiled here, with this crate's optimization and not the caller's.
+    #[inline(never)]
+    pub fn listen(self, listener: TcpListener, stopping: watch::Receiver<bool>) -> BoxFuture<'static, ()> {
+        Box::pin(Arc::new(self).accept(listener, stopping))
     }
 
-    pub(crate) async fn listen(self: Arc<Self>, listener: TcpListener, mut stopping: watch::Receiver<bool>) {
+    fn idle_time(&self) -> Duration {
+        self.keep_alive.max(HEADER_TIME)
+    }
+
+    async fn accept(self: Arc<Self>, listener: TcpListener, mut stopping: watch::Receiver<bool>) {
         let mut connections = JoinSet::new();
         let (for_connections, refusals) = (stopping.clone(), Arc::new(Semaphore::new(REFUSALS)));
         loop {
@@ -148,7 +134,7 @@ impl Front {
     ) -> io::Result<()> {
         let mut first = [0; protocol::LOOK_BYTES];
         let length = tokio::select! {
-            peeked = timeout(self.idle_time, socket.peek(&mut first)) => peeked??,
+            peeked = timeout(self.idle_time(), socket.peek(&mut first)) => peeked??,
             _ = stopping.changed() => return Ok(()),
         };
         // Anything else is taken for plain HTTP.
@@ -179,7 +165,7 @@ impl Front {
             protocol::builder(has_metadata)
                 .keep_alive(!peer.turned_away)
                 .timer(TokioTimer::new())
-                .header_read_timeout(self.idle_time)
+                .header_read_timeout(self.idle_time())
                 .serve_connection(TokioIo::new(stream), service)
         );
         loop {
@@ -208,7 +194,7 @@ impl Front {
         let response = match &self.target {
             _ if !has_metadata && protocol::would_lose_case(&request) => protocol::misdirected(),
             Target::Service(endpoint) => endpoint.serve(request, body.clone()).await,
-            Target::Admin(admin) => Box::pin(admin.serve(request, body.clone())).await,
+            Target::Admin(admin) => admin(request, body.clone()).await,
         };
         let phrase = response.reason_phrase().and_then(|phrase| ReasonPhrase::try_from(phrase.as_bytes()).ok());
         let outgoing = bodies::outgoing(response.payload, connection)?;

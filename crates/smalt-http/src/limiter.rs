@@ -22,7 +22,7 @@ const NOT_WAITING: u64 = u64::MAX;
 /// What is kept of a request's path, to name it at a stop.
 const PATH_BYTES: usize = 200;
 
-pub(crate) struct ConnectionLimiter {
+pub struct ConnectionLimiter {
     connections: usize,
     bytes: usize,
     clock: Arc<dyn Clock>,
@@ -49,10 +49,10 @@ struct Usage {
 
 /// Tells what a server that is stopping still waits for. By then idle connections are closed, so all others count.
 #[derive(Clone, Default)]
-pub(crate) struct InFlight(pub(crate) Vec<Arc<ConnectionLimiter>>);
+pub struct InFlight(pub Vec<Arc<ConnectionLimiter>>);
 
 impl InFlight {
-    pub(crate) fn requests(&self) -> Vec<String> {
+    pub fn requests(&self) -> Vec<String> {
         let mut requests = Vec::new();
         for limiter in &self.0 {
             for usage in limiter.state.lock().open.values() {
@@ -94,7 +94,7 @@ impl State {
 }
 
 impl ConnectionLimiter {
-    pub(crate) fn new(connections: usize, bytes: usize, clock: Arc<dyn Clock>) -> Arc<Self> {
+    pub fn new(connections: usize, bytes: usize, clock: Arc<dyn Clock>) -> Arc<Self> {
         Arc::new(Self { connections, bytes, clock, state: Mutex::default() })
     }
 

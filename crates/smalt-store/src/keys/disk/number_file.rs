@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use crate::folder::unless_missing;
 
-/// The version of the last commit that was acknowledged. It tells a log that lost its end from one that ends there.
+/// The version of the last commit that was acknowledged. It tells a journal that lost its end from one that ends there.
 pub(super) const ACKNOWLEDGED: &str = "acknowledged";
 /// What [`crate::KeyStore::hint`] gives.
 pub(super) const HINT: &str = "hint";

@@ -1,4 +1,4 @@
-//! What the files hold after a kill, a power cut or a failed write: trusting them again, or saying what is lost.
+//! What SQLite's files hold after a kill, a power cut or a failed write: trusting them again, or saying what is lost.
 //!
 //! No connection may be open during any of this.
 
@@ -13,6 +13,7 @@ use rusqlite::Connection;
 use super::connection::{connect_read_only, log_of};
 use super::frames::{self, Frame, Frames, PAGE_BYTES};
 use super::number_file::{ACKNOWLEDGED, HINT, NumberFile};
+use super::replay::Replay;
 use crate::folder::{sync_folder, unless_missing};
 use crate::{Error, Result, Version};
 
@@ -23,8 +24,6 @@ pub(super) struct Inspection {
     readable: Version,
     /// The last version of which there is any sign.
     reached: Version,
-    /// The last version that is known to have been synced.
-    synced: Version,
     /// The version in the database file, which checkpoints have copied there.
     copied: Option<Version>,
 }
@@ -43,16 +42,15 @@ impl Inspection {
         // Before the first checkpoint the database has one page. Later, no version means damage that SQLite reports.
         let unknown = if length > PAGE_BYTES as u64 { acknowledged } else { 0 };
         let readable = frames::last_version(&frames.all[..frames.readable]).or(copied).unwrap_or(unknown);
-        let synced = acknowledged.max(copied.unwrap_or(0));
-        let reached = frames::last_version(&frames.all).unwrap_or(0).max(synced).max(readable);
-        Ok(Self { frames, readable, reached, synced, copied })
+        let reached = frames::last_version(&frames.all).max(copied).unwrap_or(0).max(readable);
+        Ok(Self { frames, readable, reached, copied })
     }
 
     fn has_loss(&self) -> bool {
-        self.synced > self.readable || self.frames.is_damaged()
+        self.copied > Some(self.readable) || self.frames.is_damaged()
     }
 
-    /// Refuses files that lack an acknowledged commit. It writes nothing.
+    /// Refuses a log that lacks a commit which was synced. It writes nothing.
     pub(super) fn pass(database: &Path) -> Result<Self> {
         match Self::of(database)? {
             found if found.has_loss() => {
@@ -122,14 +120,27 @@ fn is_consistent(database: &Path) -> bool {
     connect_read_only(database).and_then(check).is_ok_and(|verdict: String| verdict == "ok")
 }
 
-/// Brings files that [`Inspection::pass`] refuses to the newest consistent state that they still hold. Gives how many
-/// commits are gone for good, or `None` if there was nothing to do. It works on a copy, so it changes nothing unless it
-/// succeeds, and it can be run again if it is interrupted.
+/// Brings files that a start refuses to the newest consistent state that they still hold. Gives how many commits are gone
+/// for good, or `None` if there was nothing to do. It can be run again if it is interrupted.
 pub(super) fn recover(database: &Path) -> Result<Option<u64>> {
-    let found = Inspection::of(database)?;
-    if !found.has_loss() {
+    let log = Inspection::of(database)?;
+    let journal = Replay::after(database, log.readable)?;
+    if !log.has_loss() && !journal.has_loss() {
         return Ok(None);
     }
+    let indexed = if log.frames.all.is_empty() { log.readable } else { salvage(&log, database)? };
+    let left = Replay::after(database, indexed)?;
+    let lost = log.reached.max(journal.reached()).saturating_sub(left.readable);
+    NumberFile::beside(database, HINT).remove()?;
+    left.give_up_the_rest()?;
+    NumberFile::beside(database, ACKNOWLEDGED).remove()?;
+    sync_folder(&database.with_file_name(""))?;
+    Ok(Some(lost))
+}
+
+/// Moves what it can of the log into the database, and gives the version that results. It works on a copy, so it changes
+/// nothing unless it succeeds.
+fn salvage(found: &Inspection, database: &Path) -> Result<Version> {
     let (log, copy) = (log_of(database), database.with_extension("recovering"));
     for frames in found.replays() {
         fs::copy(database, &copy)?;
@@ -138,10 +149,7 @@ pub(super) fn recover(database: &Path) -> Result<Option<u64>> {
             let left = frames::copied_version(&copy).unwrap_or(0);
             fs::rename(&copy, database)?;
             unless_missing(fs::rename(&log, database.with_extension("sqlite-wal.damaged")))?;
-            NumberFile::beside(database, HINT).remove()?;
-            NumberFile::beside(database, ACKNOWLEDGED).remove()?;
-            sync_folder(&database.with_file_name(""))?;
-            return Ok(Some(found.reached.saturating_sub(left)));
+            return Ok(left);
         }
     }
     fs::remove_file(copy)?;
