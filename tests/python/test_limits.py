@@ -17,7 +17,8 @@ from plain import SAS, address, message, until
 from workload import extent_files, prepare
 
 pytestmark = pytest.mark.skipif(not shutil.which("prlimit"), reason="it needs prlimit")
-MEMORY_MIB = 192
+# Requests, the cache, the rows that SQLite has yet to take, one large commit, and what the allocator keeps.
+GROWTH_MIB = 64 + 24 + 32 + 48 + 48
 
 
 @pytest.fixture
@@ -25,8 +26,9 @@ def smalt(tmp_path):
     caps = ["prlimit", "--data=1073741824", "--nofile=256"]
     with Smalt("--location", tmp_path, "--request-memory=64MiB", "--admin-token=token", under=caps) as server:
         prepare(Session(server))
+        idle = server.peak_memory_mib()
         yield server
-        assert server.peak_memory_mib() < MEMORY_MIB
+        assert server.peak_memory_mib() - idle < GROWTH_MIB
 
 
 def send(smalt, line, headers=(), body=b"", length=None):

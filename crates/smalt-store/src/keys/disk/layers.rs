@@ -10,7 +10,7 @@ use super::record::Record;
 use crate::{Key, Version};
 
 /// What a row costs in memory besides its key and its value.
-const ROW_OVERHEAD: usize = 160;
+const ROW_OVERHEAD: usize = 224;
 
 #[derive(Clone)]
 pub(super) struct Pending {

@@ -68,8 +68,9 @@ impl Record {
         // An entry of the replication log holds the group's other values, which are then not written again.
         let largest = changes.values().flatten().map(|entry| &entry.value).max_by_key(|value| value.len());
         let largest = largest.cloned().unwrap_or_default();
-        let (mut table, mut value_bytes) = (Table { version, ..Table::default() }, largest.len());
-        let mut parts = vec![Bytes::new(), largest.clone()];
+        let mut table = Table { version, value_bytes: 0, changes: Vec::with_capacity(changes.len()) };
+        let mut value_bytes = largest.len();
+        let mut parts = vec![Bytes::new(), Bytes::new(), largest.clone()];
         for (key, entry) in changes {
             let mut change = Change { key: key.to_vec(), version, ..Change::default() };
             if let Some(entry) = entry {
@@ -88,13 +89,11 @@ impl Record {
         table.value_bytes = value_bytes.try_into().map_err(too_large)?;
 
         let encoded = table.encode_to_vec();
-        let mut head = Vec::with_capacity(HEADER_BYTES as usize + encoded.len());
-        head.put_slice(&mark(pack, start));
-        head.put_u32(encoded.len().try_into().map_err(too_large)?);
-        head.put_u32(crc_fast::crc32_iscsi(&encoded));
-        head.put_slice(&encoded);
-        let values_start = start + head.len() as u64;
-        parts[0] = head.into();
+        let mut header = mark(pack, start).to_vec();
+        header.put_u32(encoded.len().try_into().map_err(too_large)?);
+        header.put_u32(crc_fast::crc32_iscsi(&encoded));
+        let values_start = start + (header.len() + encoded.len()) as u64;
+        (parts[0], parts[1]) = (header.into(), encoded.into());
         Ok((Self { pack, start, values_start, table }, parts))
     }
 
@@ -146,5 +145,7 @@ impl Record {
 
 /// Where a part begins, if it is the same memory as some of the whole.
 fn offset_within(whole: &[u8], part: &[u8]) -> Option<usize> {
-    whole.element_offset(part.first()?).filter(|offset| offset + part.len() <= whole.len())
+    part.first()
+        .map_or(Some(0), |first| whole.element_offset(first))
+        .filter(|offset| offset + part.len() <= whole.len())
 }
