@@ -1,4 +1,4 @@
-"""A damaged journal, a damaged write-ahead log and missing files lose nothing in silence. FLIPS and SEED choose the bits to flip."""
+"""A damaged journal or log, and missing files, lose nothing in silence. FLIPS and SEED choose the bits to flip."""
 
 import os
 import shutil
@@ -183,7 +183,9 @@ def test_a_start_with_only_part_of_a_folder_is_refused(tmp_path, names, cause):
 def test_an_idle_server_holds_neither_journal_nor_log(tmp_path):
     with Smalt("--location", tmp_path) as server:
         write(server, 400)
-        until(lambda: not packs(tmp_path) and all(log.stat().st_size == 0 for log in tmp_path.glob("*/*-wal")), seconds=30)
+        until(
+            lambda: not packs(tmp_path) and all(log.stat().st_size == 0 for log in tmp_path.glob("*/*-wal")), seconds=30
+        )
     assert rows(tmp_path) == list(range(400))
 
 

@@ -204,7 +204,7 @@ def test_a_power_cut_while_a_pack_is_kept_and_then_emptied(scratch):
     process = list(calls(log))
     later = [call for call in process if call.time > stored]
     chosen = {call.ended for call in later if call.name.startswith(("fsync", "unlink", "ftruncate"))}
-    chosen = set(random.sample(sorted(chosen), min(len(chosen), CUTS // 3)) + [later[-1].ended])
+    chosen = {*random.sample(sorted(chosen), min(len(chosen), CUTS // 3)), later[-1].ended}
     for call in disk.follow(process):
         if call.ended in chosen:
             disk.root.cut(random, random.choice([0, 0.5, 0.9])).save(left := scratch / "left")

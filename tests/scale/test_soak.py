@@ -5,6 +5,8 @@ import time
 from pathlib import Path
 from statistics import median
 
+from harness import run
+from plain import until
 from workload import Workload, disk_bytes, verify
 
 MINUTES = float(os.environ.get("SOAK_MINUTES", 20))
@@ -26,3 +28,10 @@ def test_memory_descriptors_and_disk_use_level_off(smalt, tmp_path):
         print(name, "by quarter:", [round(figure) for figure in quarters])
         assert quarters[3] < 1.25 * quarters[1]
     assert not workload.failures
+
+    # A backup has the live data, and nothing else once the collector is done.
+    time.sleep(5)
+    assert run("backup", tmp_path / "backup", "--location", tmp_path / "data").returncode == 0
+    live = (tmp_path / "backup").stat().st_size
+    until(lambda: disk_bytes(tmp_path / "data") < 2 * live, 20)
+    print(f"At rest: {disk_bytes(tmp_path / 'data') / 2**20:.0f} MiB of disk for {live / 2**20:.0f} MiB of data")

@@ -160,15 +160,6 @@ pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
     Ok(())
 }
 
-/// Has the blocks of a long write allocated at once, which saves ext4 up to half of the time of its sync. It changes neither
-/// the file's bytes nor its length, so a failure does not matter.
-pub(crate) fn allocate(file: &File, offset: u64, length: u64) {
-    #[cfg(target_os = "linux")]
-    rustix::fs::fallocate(file, rustix::fs::FallocateFlags::KEEP_SIZE, offset, length).ok();
-    #[cfg(not(target_os = "linux"))]
-    let _ = (file, offset, length);
-}
-
 /// Makes a folder's entries durable. Windows cannot open a folder for this, and journals them itself.
 pub fn sync_folder(path: &Path) -> io::Result<()> {
     if cfg!(windows) { Ok(()) } else { File::open(path)?.sync_all() }

@@ -78,7 +78,7 @@ impl<'a> Record<'a> {
     }
 
     /// Any property, the keys and the timestamp included. `key` is called only if one of the keys is wanted.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get(
         &self,
         name: &str,
@@ -88,7 +88,10 @@ impl<'a> Record<'a> {
             "PartitionKey" => Value::String(key()?.partition),
             "RowKey" => Value::String(key()?.row),
             "Timestamp" => Value::DateTime(self.timestamp),
-            _ => return self.fields.clone().named(name.as_bytes())?.map(|field| field.value()).transpose(),
+            _ => match self.fields.clone().named(name.as_bytes())? {
+                Some(field) => field.value()?,
+                None => return Ok(None),
+            },
         }))
     }
 }
@@ -151,7 +154,7 @@ impl<'a> Field<'a> {
         out.extend_from_slice(self.value);
     }
 
-    #[inline]
+    #[inline(always)]
     fn value(&self) -> Result<Value<'a>, Error> {
         Ok(match self.kind {
             b's' => Value::String(str::from_utf8(self.value).map_err(|_| malformed())?.into()),

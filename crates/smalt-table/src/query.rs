@@ -27,7 +27,7 @@ pub(crate) async fn entity(call: &Call) -> Result<Response> {
 
     let record = found.pop().flatten().filter(|_| sas::covers(call, &key)).ok_or(Code::ResourceNotFound)?;
     let entity = Entity::new(key, &record)?;
-    Code::ResourceNotFound.unless(filter.matches(&|name| entity.get(name))?)?;
+    Code::ResourceNotFound.unless(filter.matches(|name| entity.get(name))?)?;
     Ok(renderer
         .single(Response::ok(), |json| renderer.entity(&entity, json))?
         .header("etag", etag::format(entity.record.timestamp)))
@@ -123,7 +123,10 @@ impl Matches {
 impl Selection for Matches {
     fn skip(&self, key: &[u8], value: &[u8]) -> smalt_store::Result<Option<Step>> {
         let record = Record::new(value)?;
-        let matches = self.query.filter.matches(&|name| record.get(name, || self.key(key)))?;
+        let matches = self.query.filter.matches(
+            #[inline(always)]
+            |name| record.get(name, || self.key(key)),
+        )?;
         Ok((!matches).then(|| self.seek_rows(key).unwrap_or(Step::Next)))
     }
 

@@ -72,7 +72,7 @@ impl Selection for Arc<Query> {
     fn skip(&self, _: &[u8], value: &[u8]) -> smalt_store::Result<Option<Step>> {
         let table = Parent::decode(value)?;
         let property = |name: &str| Ok((name == "TableName").then(|| Value::String(table.name.as_str().into())));
-        Ok((!self.filter.matches(&property)?).then_some(Step::Next))
+        Ok((!self.filter.matches(property)?).then_some(Step::Next))
     }
 
     fn write(&self, _: &[u8], value: &[u8], json: &mut Vec<u8>) -> smalt_store::Result<()> {

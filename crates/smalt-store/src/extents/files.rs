@@ -13,7 +13,7 @@ use bytes::Bytes;
 use tokio::task::{JoinHandle, spawn_blocking};
 
 use super::{ExtentId, ExtentStore, ExtentWriter, MEDIUM_BYTES};
-use crate::folder::{Folder, allocate, sync_folder, unless_missing};
+use crate::folder::{Folder, sync_folder, unless_missing};
 use crate::{Error, Result};
 
 /// A large extent is synced this often on its way, so that reads and commits never queue behind all of it.
@@ -97,7 +97,6 @@ impl ExtentStore for FileExtents {
         let file = spawn_blocking(move || layout.create(id)).await??;
         Ok(Box::new(FileWriter {
             file: Arc::new(Unfinished { file, path: Some(self.0.file(id)) }),
-            length: 0,
             unsynced: 0,
             writing: None,
         }))
@@ -158,7 +157,6 @@ impl Drop for Unfinished {
 
 struct FileWriter {
     file: Arc<Unfinished>,
-    length: u64,
     unsynced: usize,
     /// The write that runs while the caller gathers the next bytes.
     writing: Option<JoinHandle<io::Result<()>>>,
@@ -180,10 +178,7 @@ impl ExtentWriter for FileWriter {
         let file = self.file.clone();
         let is_due = self.unsynced + bytes.len() >= SYNC_BYTES;
         self.unsynced = if is_due { 0 } else { self.unsynced + bytes.len() };
-        let offset = self.length;
-        self.length += bytes.len() as u64;
         self.writing = Some(spawn_blocking(move || {
-            allocate(&file.file, offset, bytes.len() as u64);
             (&file.file).write_all(&bytes)?;
             if is_due { file.file.sync_data() } else { Ok(()) }
         }));

@@ -57,13 +57,16 @@ impl Operator {
 
 impl Filter {
     /// Every comparison with a missing property is false, `ne` too.
-    #[inline]
-    pub(crate) fn matches<'a>(&self, property: &impl Fn(&str) -> Result<Option<Value<'a>>>) -> Result<bool> {
+    ///
+    /// A scan spends a third of its time on moving values unless all of this, and `property`, is compiled into its loop.
+    #[inline(always)]
+    pub(crate) fn matches<'a>(&self, property: impl Fn(&str) -> Result<Option<Value<'a>>> + Copy) -> Result<bool> {
         match self {
             Self::Constant(holds) => Ok(*holds),
-            Self::Compare(name, operator, constant) => {
-                Ok(property(name)?.is_some_and(|stored| operator.holds(stored.compare(constant))))
-            }
+            Self::Compare(name, operator, constant) => match &property(name)? {
+                Some(stored) => Ok(operator.holds(stored.compare(constant))),
+                None => Ok(false),
+            },
             Self::Not(filter) => any_is(false, std::slice::from_ref(filter), property),
             Self::And(filters) => Ok(!any_is(false, filters, property)?),
             Self::Or(filters) => any_is(true, filters, property),
@@ -73,7 +76,11 @@ impl Filter {
 
 /// The recursion is kept here, so that a single comparison compiles into the scan's own loop.
 #[inline(never)]
-fn any_is<'a>(wanted: bool, filters: &[Filter], property: &impl Fn(&str) -> Result<Option<Value<'a>>>) -> Result<bool> {
+fn any_is<'a>(
+    wanted: bool,
+    filters: &[Filter],
+    property: impl Fn(&str) -> Result<Option<Value<'a>>> + Copy,
+) -> Result<bool> {
     for filter in filters {
         if filter.matches(property)? == wanted {
             return Ok(true);

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use super::layers::Layer;
 use super::packs::{PackId, Packs, write_at};
 use super::record::Record;
-use crate::folder::{allocate, sync_folder};
+use crate::folder::sync_folder;
 use crate::keys::Changes;
 use crate::watched::Watched;
 use crate::{Result, Version};
@@ -69,9 +69,6 @@ impl Journal {
         self.drop_failed_record()?;
         let (record, parts) = Record::new(self.segment.layer.pack, self.segment.end, version, changes)?;
         self.has_failed = true;
-        if record.end() > self.filled.max(record.start + SMALL_RECORD_BYTES) {
-            allocate(&self.segment.file, record.start, record.end() - record.start);
-        }
         self.write(&parts)?;
         self.records += 1;
         self.fill_after(record.end());
