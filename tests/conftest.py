@@ -1,8 +1,7 @@
-import shutil
-
 import pytest
 from playwright.sync_api import sync_playwright
 
+from browsing import launch
 from engines import Engines
 from harness import Smalt
 
@@ -26,7 +25,5 @@ def engines():
 
 @pytest.fixture(scope="module")
 def browser():
-    """Chromium, to which names under .test and .internal are loopback."""
-    flags = ["--no-proxy-server", "--host-resolver-rules=MAP *.test 127.0.0.1, MAP *.internal 127.0.0.1"]
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+        yield launch(playwright)

@@ -69,7 +69,7 @@ class Engines:
 
 
 class Relay:
-    """Stands between a server and PostgreSQL, to delay answers or to lose one."""
+    """Stands between a client and a port, to delay answers or to lose one."""
 
     def __init__(self, port: int) -> None:
         self.listener, self.target = socket.create_server(("127.0.0.1", 0)), port

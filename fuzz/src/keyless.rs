@@ -100,6 +100,7 @@ async fn server() -> Arc<Admin> {
         is_in_memory: true,
         seeded: Default::default(),
         making_spares: Arc::default(),
+        seen_writes: Default::default(),
         authority: None,
         events: EventGrid::new(around).into(),
         geo: Default::default(),

@@ -1,91 +1,148 @@
-// Calls of the admin API, and through it of the services, which answer as they do to any client.
+// Requests to the admin port.
 
-import { here, toQuery } from "./dom.js";
+import { fromLatin1, toLatin1 } from "./bytes.js";
+import { capitalized } from "./format.js";
+import { isShown } from "./parts/dom.js";
+import { toQuery } from "./place.js";
 import { credentials, signOut } from "./sign-in.js";
+import { parseXml, textOf } from "./xml.js";
 
-/** What /overview said last. */
-export const server = {};
+/** A service's page of results takes up to 30 seconds. */
+const READ_MILLISECONDS = 35_000;
+const NO_ANSWER = "The server does not answer.";
+const UNKNOWN = "No answer came, so this may or may not have happened. Look before you try again.";
 
-export const account = () => server.accounts.find(({ name }) => name === here().account) ?? server.accounts[0];
-
-export const isSecondary = () => here().side === "secondary";
-
-export const parseXml = (text) => new DOMParser().parseFromString(text.replace(/^\uFEFF/, ""), "application/xml");
-
-/** The text of an element's descendant, by a path such as "Properties > Etag". */
-export const textOf = (element, path) => element.querySelector(`:scope > ${path}`)?.textContent;
-
-function check(status, text, code) {
-  // With a code, the refusal is a service's, from a fault rule.
-  if (status === "401" && !code) signOut();
-  if (status < 400) return;
-  const json = text.startsWith("{") && JSON.parse(text);
-  const message = json
-    ? (json["odata.error"]?.message.value ?? json.error.message ?? json.error)
-    : textOf(parseXml(text).documentElement, "Message");
-  const reason = json ? message?.split("\nReason:")[1] : textOf(parseXml(text).documentElement, "Reason");
-  throw Object.assign(new Error([message?.split("\nRequestId:")[0] ?? code, reason].join(" ").trim()), { code });
+/** An answer that is an error. */
+export class Refusal extends Error {
+  /**
+   * @param {string} message
+   * @param {number} status
+   * @param {string | null} code Azure's name for it, if a service has refused.
+   */
+  constructor(message, status, code) {
+    super(message);
+    this.status = status;
+    this.code = code;
+  }
 }
 
-async function send(method, path, { headers, body } = {}) {
-  const reply = await fetch(path, { method, body, headers: { ...credentials(), ...headers } }).catch(() => {
-    throw new Error("The server does not answer.");
-  });
-  const text = await reply.text();
-  check(reply.headers.get("x-smalt-status"), text, reply.headers.get("x-ms-error-code"));
-  return { text, header: (name) => reply.headers.get(name) };
+/**
+ * @param {unknown} error
+ * @param {string[]} codes
+ */
+export const isRefusal = (error, ...codes) => error instanceof Refusal && codes.includes(error.code ?? "");
+
+/**
+ * @param {(name: string) => string | null} header
+ * @param {string} text
+ */
+function refusal(header, text) {
+  const [status, code] = [Number(header("x-smalt-status")), header("x-ms-error-code")];
+  if (status === 401 && !code) signOut();
+  let [message, reason] = [code ?? `The answer was ${status}.`, ""];
+  if (text.startsWith("{")) {
+    const json = JSON.parse(text);
+    message = json["odata.error"]?.message.value ?? json.error.message ?? capitalized(json.error);
+    reason = message.split("\nReason:")[1] ?? "";
+  } else if (text) {
+    [message, reason] = ["Message", "Reason"].map((name) => textOf(parseXml(text), name));
+  }
+  return new Refusal(`${message.split("\nRequestId:")[0]} ${reason}`.trim(), status, code);
 }
 
-export const admin = async (method, path, body) =>
-  JSON.parse((await send(method, path, { body: JSON.stringify(body) })).text);
-
-export const encode = (...segments) => segments.map(encodeURIComponent).join("/");
-
-export function storageUrl(service, path, query = {}) {
-  return `/storage/${service}/${account().name}${isSecondary() ? "-secondary" : ""}/${path}?${toQuery(query)}`;
+/**
+ * A browser sends a request again by itself if its connection breaks, so each write has a number that the server takes
+ * only once. A header's text goes as UTF-8.
+ * @param {string} method
+ * @param {Pairs} headers
+ * @returns {[string, string][]}
+ */
+function allHeaders(method, headers) {
+  const once = !["GET", "HEAD"].includes(method) && crypto.getRandomValues(new BigUint64Array(1))[0].toString();
+  const all = Object.entries({ ...credentials(), "x-smalt-once": once, ...headers }).filter(([, value]) =>
+    isShown(value),
+  );
+  return all.map(([name, value]) => [name, toLatin1(new TextEncoder().encode(String(value)))]);
 }
 
-export const storage = (service, method, path, query, options) =>
-  send(method, storageUrl(service, path, query), options);
+/**
+ * @typedef {object} Options
+ * @property {Pairs} [headers]
+ * @property {string} [body]
+ * @property {number} [patience] In milliseconds. By default a read has a limit, and a write none.
+ */
 
-/** A URL that reads one blob for the next minute, for what the browser fetches itself and so without the token. */
-export async function ticketUrl(path, query) {
-  const { pathname, search } = new URL(storageUrl("blob", path, query), location.href);
-  return (await admin("POST", "/console/tickets", { target: pathname + search })).url;
-}
-
-/** A page of an XML listing: the elements of its items, and the parameters of the next page. */
-export async function list(service, path, query) {
-  const root = parseXml(
-    (await storage(service, "GET", path, { comp: "list", maxresults: 100, ...query })).text,
-  ).documentElement;
-  const marker = textOf(root, "NextMarker");
-  return {
-    items: [...root.querySelectorAll(":scope > :is(Blobs, Containers, Queues) > *")],
-    next: marker ? { marker } : null,
+/**
+ * @param {string} method
+ * @param {string} target
+ * @param {Options} options
+ */
+export async function send(method, target, { headers = {}, body, patience } = {}) {
+  const isRead = ["GET", "HEAD"].includes(method);
+  const limit = patience ?? (isRead ? READ_MILLISECONDS : Infinity);
+  const signal = limit < Infinity ? AbortSignal.timeout(limit) : null;
+  const request = new Request(target, { method, body, signal, headers: allHeaders(method, headers) });
+  const silence = () => Promise.reject(new Error(isRead ? NO_ANSWER : UNKNOWN));
+  const reply = await fetch(request).catch(silence);
+  const bytes = new Uint8Array(await reply.arrayBuffer().catch(silence));
+  /** @param {string} name */
+  const header = (name) => {
+    const value = reply.headers.get(name);
+    return value && new TextDecoder().decode(fromLatin1(value));
   };
+  const text = () => new TextDecoder().decode(bytes);
+  // Without this header, the answer is that of a proxy or of another program on the port.
+  if (!header("x-smalt-status")) await silence();
+  if (Number(header("x-smalt-status")) >= 400) throw refusal(header, text());
+  return { bytes, text, header };
 }
 
-export function nameOf(item) {
-  const name = item.querySelector(":scope > Name");
-  return name.hasAttribute("Encoded") ? decodeURIComponent(name.textContent) : name.textContent;
+/**
+ * Reads from the admin API.
+ * @param {string} path
+ * @param {Pairs} query
+ */
+export const get = async (path, query = {}) => JSON.parse((await send("GET", `${path}?${toQuery(query)}`)).text());
+
+/**
+ * Changes something through the admin API.
+ * @param {string} path
+ * @param {object | string} body A text is JSON already.
+ * @param {Pairs} query
+ */
+export async function post(path, body = {}, query = {}) {
+  const options = { body: typeof body === "string" ? body : JSON.stringify(body) };
+  return JSON.parse((await send("POST", `${path}?${toQuery(query)}`, options)).text());
 }
 
-/** Puts a file as a blob. Only XMLHttpRequest tells how far an upload has come. */
-export async function upload(target, file, headers, onProgress) {
+/**
+ * Sends a file, and gives the answer's text. Only XMLHttpRequest tells how far an upload has come.
+ * @param {string} target
+ * @param {Blob} body
+ * @param {Pairs} headers
+ * @param {Partial<UploadOptions>} options
+ */
+export async function upload(target, body, headers, { signal, onProgress } = {}) {
+  signal?.throwIfAborted();
   const request = new XMLHttpRequest();
   request.open("PUT", target);
-  const all = { ...credentials(), "x-ms-blob-type": "BlockBlob", ...headers };
-  for (const [name, value] of Object.entries(all)) request.setRequestHeader(name, value);
-  request.upload.onprogress = ({ loaded, total }) => onProgress(loaded / total);
+  for (const [name, value] of allHeaders("PUT", headers)) request.setRequestHeader(name, value);
+  request.upload.onprogress = ({ loaded }) => {
+    onProgress?.(loaded);
+    // Once all is sent, only the answer tells what became of it.
+    if (loaded === body.size) signal?.removeEventListener("abort", abort);
+  };
+  const abort = () => request.abort();
+  if (body.size > 0) signal?.addEventListener("abort", abort);
   await new Promise((resolve, reject) => {
     request.onload = resolve;
-    request.onerror = () => reject(new Error("The upload broke off."));
-    request.send(file);
-  });
-  check(
-    request.getResponseHeader("x-smalt-status"),
-    request.responseText,
-    request.getResponseHeader("x-ms-error-code"),
-  );
+    request.onerror = () => reject(new Error(UNKNOWN));
+    request.onabort = () => reject(signal?.reason);
+    request.send(body);
+  }).finally(() => signal?.removeEventListener("abort", abort));
+  /** @param {string} name */
+  const header = (name) => request.getResponseHeader(name);
+  if (!header("x-smalt-status")) throw new Error(UNKNOWN);
+  if (Number(header("x-smalt-status")) >= 400) throw refusal(header, request.responseText);
+  return request.responseText;
 }

@@ -1,129 +1,129 @@
-// The frame around the views. A view is an async function of the URL's parameters that gives its elements; one that is
-// live also hands over a function that is called every second.
+// The frame around the views: drawing the one that the URL names, keeping it current, and saying when it is not.
 
-import { account, admin, isSecondary, server } from "./api.js";
-import { blobs } from "./blobs.js";
-import { button, checkbox, fill, go, h, heading, here, link, refresh, select, url } from "./dom.js";
-import { faults } from "./faults.js";
-import { overview } from "./overview.js";
-import { queues } from "./queues.js";
-import { noteLag, replication } from "./replication.js";
-import { requests } from "./requests.js";
+import { messageOf, when } from "./format.js";
+import { drawNav, setTheme } from "./nav.js";
+import { banner, button, heading, link, problem } from "./parts/controls.js";
+import { find, h, show } from "./parts/dom.js";
+import { here, isSecondary, listUrl, refresh, url } from "./place.js";
+import { account, askServer, noteAge, server } from "./server.js";
 import { signIn } from "./sign-in.js";
-import { tables } from "./tables.js";
+import { VIEWS } from "./views.js";
 
-/** Each view's title and function, and the service whose data it shows. */
-const VIEWS = new Map([
-  ["overview", ["Overview", overview]],
-  ["blobs", ["Blobs", blobs, "blob"]],
-  ["tables", ["Tables", tables, "table"]],
-  ["queues", ["Queues", queues, "queue"]],
-  ["requests", ["Requests", requests]],
-  ["replication", ["Replication", replication]],
-  ["faults", ["Faults", faults]],
-]);
+/** The rows of a feed stand still for this long after the pointer has moved over them. */
+const POINTING_MILLISECONDS = 3000;
 
-const [nav, main] = ["nav", "main"].map((tag) => document.querySelector(tag));
-const offline = h("p.problem", { role: "alert" });
-let drawing = null;
-let tick = null;
-let shownListing = null;
+const [main, stage] = [find("main"), find("#view")];
+const pointer = { isDown: false, moved: 0 };
+/** The newest drawing that has not ended. Any earlier one is dropped. */
+let drawing = /** @type {object | null} */ (null);
+let shown = { list: "", item: here().show };
+/** When the server last answered, and whether it has failed to since. */
+const contact = { time: Date.now(), isLost: false };
 
-function setTheme(theme) {
-  localStorage.theme = document.documentElement.dataset.theme = theme;
+const currentView = () => VIEWS.get(here().view) ?? [...VIEWS.values()][0];
+
+async function content() {
+  const [place, { title, draw, service, group }] = [here(), currentView()];
+  try {
+    if (service && place.account && place.account !== account()?.name) {
+      throw new Error(`There is no account ${place.account}.`);
+    }
+    const isBehind = group === "Data" && isSecondary();
+    return [isBehind && banner("This is the secondary: it is read-only, and may be behind."), await draw(place)];
+  } catch (error) {
+    const top = link(title, { account: place.account === account()?.name && place.account });
+    return [heading([top], button("Try again", refresh)), problem(messageOf(error))];
+  }
 }
 
-function drawNav() {
-  const { view } = here();
-  const served = [...VIEWS].filter(([, [, , service]]) => !service || server.endpoints[service]);
-  const names = Object.fromEntries(server.accounts.map(({ name }) => [name, name]));
-  const themes = { system: "System", light: "Light", dark: "Dark" };
-  const onSide = ({ target }) => go({ ...here(), side: target.checked && "secondary" });
-  fill(
-    nav,
-    h("span.brand", {}, h("img", { src: "/console/icon.svg", alt: "" }), "Smalt"),
-    h(
-      "div.links",
-      {},
-      served.map(([name, [title]]) =>
-        h("a", { id: `to-${name}`, href: url({ view: name }), "aria-current": name === view && "page" }, title),
-      ),
-    ),
-    h(
-      "div.settings",
-      {},
-      h(
-        "label",
-        {},
-        "Account",
-        select({ id: "account", onchange: ({ target }) => go({ account: target.value }) }, names, account().name),
-      ),
-      h(
-        "label",
-        {},
-        "Theme",
-        select({ id: "theme", onchange: ({ target }) => setTheme(target.value) }, themes, localStorage.theme),
-      ),
-      checkbox("Secondary", isSecondary(), { id: "side", onchange: onSide }),
-    ),
-  );
+/** What was typed into a view stays only for as long as it shows the same thing. */
+function subject() {
+  const { container, prefix, share, snapshot, table, queue } = here();
+  return url({ container, prefix, share, snapshot, table, queue });
 }
 
-async function draw() {
+const isPointing = () =>
+  pointer.isDown || (Date.now() - pointer.moved < POINTING_MILLISECONDS && stage.querySelector(".feed tbody:hover"));
+
+/** @param {boolean} isQuiet Whether it only brings a live view up to date. */
+async function draw(isQuiet) {
   const own = (drawing = {});
-  const [title, view, service] = VIEWS.get(here().view) ?? VIEWS.get("overview");
-  main.ariaBusy = true;
-  const isUnknown = service && here().account && here().account !== account().name;
-  const shown = isUnknown
-    ? Promise.reject(new Error(`There is no account ${here().account}.`))
-    : view(here(), (update) => (own.tick = update));
-  const content = await shown.catch((error) => [
-    heading([link(title, { account: isUnknown ? null : here().account })], button("Try again", refresh)),
-    h("p.problem", { role: "alert" }, error.message),
-  ]);
+  if (!isQuiet) {
+    main.ariaBusy = "true";
+    if (!contact.isLost) await askServer().catch(() => {});
+  }
+  const children = server.accounts && (await content());
   if (own !== drawing) return;
-  const focused = document.activeElement.id;
-  const stale =
-    service && isSecondary() && h("p.banner", {}, "This is the secondary: it is read-only, and may be behind.");
+  drawing = main.ariaBusy = null;
+  if (!children || (isQuiet && isPointing())) return;
   drawNav();
-  fill(main, offline, stale, content);
-  document.title = `${title} · Smalt`;
-  tick = own.tick;
-  main.ariaBusy = null;
-  const aside = main.querySelector("aside");
-  (document.getElementById(focused) ?? aside?.querySelector("a") ?? main).focus({ preventScroll: true });
-  // Opening or closing a panel keeps the place in the list.
-  const listing = url({ ...here(), blob: null, show: null });
-  if (listing !== shownListing) scrollTo(0, 0);
-  shownListing = listing;
-  aside?.firstChild.scrollIntoView({ block: "nearest" });
+  show(stage, h("div.stack", { "data-key": subject() }, children));
+  markIfStale();
+  document.title = `${currentView().title} · Smalt`;
+  if (!isQuiet) moveFocus();
+}
+
+/** A panel that opens takes the focus, and one that closes gives it back to its row. */
+function moveFocus() {
+  const [before, aside] = [shown, stage.querySelector("aside")];
+  shown = { list: listUrl(), item: here().show };
+  if (shown.list !== before.list) scrollTo(0, 0);
+  if (aside && (shown.item !== before.item || shown.list !== before.list)) {
+    aside.focus({ preventScroll: true });
+    aside.firstElementChild?.scrollIntoView({ block: "nearest" });
+  } else if (document.activeElement === document.body) {
+    const row = [...stage.querySelectorAll("tr")].find((row) => before.item && row.dataset.key === before.item);
+    (aside ?? (row && find(".opener", row)) ?? main).focus({ preventScroll: true });
+  }
+}
+
+function markIfStale() {
+  const advice = "Start it again, or look at its output. This page reconnects by itself.";
+  const text = `The server has not answered since ${when(contact.time)}, so what is shown may be out of date. ${advice}`;
+  show(find("#offline"), contact.isLost && text);
+  stage.classList.toggle("stale", contact.isLost);
+  for (const status of contact.isLost ? stage.querySelectorAll(".status") : []) status.textContent = "unknown";
 }
 
 async function poll() {
+  const wasLost = contact.isLost;
   try {
-    Object.assign(server, await admin("GET", "/overview"));
-    noteLag();
-    await tick?.();
-    fill(offline);
-  } catch (error) {
-    fill(offline, error.message);
+    await askServer();
+    noteAge();
+    Object.assign(contact, { time: Date.now(), isLost: false });
+    if (wasLost) draw(false);
+    else if (currentView().isLive && !drawing) draw(true);
+  } catch {
+    contact.isLost = true;
+    markIfStale();
+  }
+}
+
+/** @param {KeyboardEvent} event */
+function onKey(event) {
+  const isTyping =
+    event.target instanceof Element && event.target.matches("input:not([type=checkbox]), textarea, select");
+  if (isTyping || document.querySelector("dialog")) return;
+  if (event.key === "Escape" && here().show !== undefined) location.hash = listUrl();
+  if (event.key === "/") {
+    event.preventDefault();
+    find("[role=search] input")?.focus();
   }
 }
 
 setTheme(localStorage.theme ?? "system");
 await signIn();
-for (const type of ["dragover", "drop"])
-  addEventListener(type, (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
-addEventListener("hashchange", draw);
-// A dialog acts on the account that is shown when it is confirmed.
+// A file that is dropped beside its target would replace the page.
+for (const type of /** @type {const} */ (["dragover", "drop"])) {
+  addEventListener(type, (event) => event.dataTransfer?.types.includes("Files") && event.preventDefault());
+}
+for (const type of /** @type {const} */ (["pointerdown", "pointerup", "pointermove", "pointercancel"])) {
+  addEventListener(type, (event) => Object.assign(pointer, { isDown: event.buttons === 1, moved: Date.now() }));
+}
+addEventListener("hashchange", () => draw(false));
 addEventListener("popstate", () => document.querySelector("dialog")?.close());
-addEventListener("keydown", (event) => {
-  if (event.key !== "/" || event.target.matches("input, textarea, select") || document.querySelector("dialog")) return;
-  event.preventDefault();
-  document.querySelector("[role=search] input")?.focus();
-});
-await poll();
-await draw();
+addEventListener("keydown", onKey);
+draw(false);
 for (;;) {
   await new Promise((resolve) => setTimeout(resolve, 1000));
   if (!document.hidden) await poll();

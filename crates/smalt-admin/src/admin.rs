@@ -12,7 +12,7 @@ use smalt_store::Env;
 
 use crate::data::Databases;
 use crate::refusal::Refusal;
-use crate::{DroppedLines, Metrics, Requests, Secret};
+use crate::{DroppedLines, Metrics, Requests, Secret, SeenWrites};
 
 /// The authority that vouches for a server. It is made when it is first asked for anything.
 pub trait LocalAuthority: Send + Sync {
@@ -41,6 +41,7 @@ pub struct Admin {
     pub ports: Vec<u16>,
     pub context: Arc<Context>,
     pub requests: Arc<Requests>,
+    pub seen_writes: SeenWrites,
     pub metrics: Arc<Metrics>,
     pub dropped_lines: DroppedLines,
     pub env: Arc<Env>,

@@ -26,13 +26,13 @@ mod routes;
 mod sas;
 mod secret;
 mod serve;
-mod ticket;
 mod tokens;
 mod traffic;
 
 pub use self::accounts::NewAccount;
 pub use self::admin::{Admin, LocalAuthority};
 pub use self::checkpoints::{DECLARED, SavedCheckpoint};
+pub use self::console::SeenWrites;
 pub use self::environment::TRUST_VARIABLES;
 pub use self::local::local_client;
 pub use self::metrics::{DroppedLines, Metrics};

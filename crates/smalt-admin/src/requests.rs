@@ -43,7 +43,7 @@ impl Requests {
 }
 
 pub(crate) fn has_failed(exchange: &Exchange) -> bool {
-    exchange.refusal.is_some() || exchange.status.is_none()
+    exchange.refusal.is_some() || exchange.status.is_none() || exchange.is_cut
 }
 
 fn bytes(exchange: &Exchange) -> usize {
@@ -83,6 +83,9 @@ pub struct Entry {
     target: String,
     /// Null if no reply was sent.
     status: Option<u16>,
+    /// Whether the reply's body broke off.
+    #[serde(default)]
+    cut: bool,
     /// The error code, or the first of a batch.
     error: Option<String>,
     reason: Option<String>,
@@ -107,6 +110,7 @@ impl From<&Exchange> for Entry {
             method: exchange.method.to_string(),
             target: exchange.target.clone(),
             status: exchange.status.map(|status| status.as_u16()),
+            cut: exchange.is_cut,
             error: exchange.refusal.as_ref().map(|(code, _)| code.name().into()),
             reason: exchange.refusal.as_ref().map(|(_, reason)| reason.clone()),
             milliseconds: exchange.duration.as_micros() as f64 / 1000.0,
@@ -129,6 +133,9 @@ impl Entry {
                 self.request_id
             )?;
             self.client_request_id.iter().try_for_each(|id| write!(out, " client-id={id:?}"))?;
+            if self.cut {
+                write!(out, " cut-after={}B", self.reply_bytes)?;
+            }
             self.faults.iter().try_for_each(|rule| write!(out, " fault={rule}"))?;
             self.error.iter().zip(&self.reason).try_for_each(|(code, reason)| write!(out, " {code} {reason:?}"))
         })

@@ -8,9 +8,10 @@ use smalt_geo::{LINK_PATH, MESSAGE_BYTES};
 use smalt_protocol::{Body, Request, Response};
 
 use crate::body::{DOCUMENT_BYTES, read};
+use crate::console::{files, table_files, ticket};
 use crate::refusal::{Answer, Refusal};
 use crate::route::{Asked, Json, Output};
-use crate::{Admin, console, management, routes, ticket, tokens};
+use crate::{Admin, console, management, routes, tokens};
 
 impl Admin {
     pub async fn serve(self: &Arc<Self>, request: Request, body: Arc<Body>) -> Response {
@@ -57,14 +58,17 @@ impl Admin {
                 }
             }
             (_, path) if management::is_route(path) => Ok(management::serve(self, &request, &body).await),
-            ("GET", "/") => Ok(console::front_page()),
-            ("GET", path) if let Some(file) = console::file(path) => Ok(file),
+            ("GET", "/") => Ok(files::front_page()),
+            ("GET", path) if let Some(file) = files::file(path) => Ok(file),
             ("GET", _) if let Some(target) = ticket::redeem(self, &request) => {
                 console::pass_on(self, &target, request, body).await
             }
             _ if !self.token.is_shown_by(&request) => {
                 Err(Refusal::unauthorized("send the admin token in the header Authorization: Bearer TOKEN"))
             }
+            _ if let Err(repeat) = self.seen_writes.refuse_repeat(&request) => Err(repeat),
+            ("GET", table_files::PATH) => Box::pin(table_files::export(self, &request)).await,
+            ("PUT", table_files::PATH) => Box::pin(table_files::import(self, &request, &body)).await,
             ("POST", ticket::PATH) => {
                 Ok(ticket::issue(self, Json::parse(&read(&body, DOCUMENT_BYTES).await?)?)?.into_response())
             }

@@ -35,9 +35,12 @@ pub struct Geo {
 #[serde(rename_all = "camelCase")]
 pub struct Overview {
     pub services: BTreeMap<String, ServiceOverview>,
-    /// After an unplanned failover: no write that was acknowledged before this time is lost.
+    /// From an unplanned failover until there is a secondary again: no write that was acknowledged before this time is lost.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_sync_time: Option<String>,
+    /// Whether a copy here is fenced or has diverged.
+    #[serde(default)]
+    pub can_rejoin: bool,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -155,7 +158,11 @@ impl Geo {
         for lead in self.leads()? {
             services.insert(lead.service.to_ascii_lowercase(), lead.overview().await?);
         }
-        Ok(Overview { services, last_sync_time: None })
+        let is_alone = services.values().any(|service| service.last_sync_time.is_none());
+        let lost_after =
+            self.replicas.iter().filter_map(|replica| replica.state().lost_after).min().filter(|_| is_alone);
+        let can_rejoin = self.replicas.iter().any(|replica| replica.has_diverged());
+        Ok(Overview { services, last_sync_time: lost_after.map(Time).map(iso), can_rejoin })
     }
 
     /// `None` unless this process has the service's primary, and that can be followed.
@@ -230,7 +237,7 @@ impl Geo {
     }
 
     /// Promotes this process's secondaries as they are.
-    pub async fn fail_over_unplanned(&self) -> Result<Overview> {
+    pub async fn fail_over_unplanned(&self, may_promote_fenced: bool) -> Result<()> {
         self.leads()?;
         let secondaries = Vec::from_iter(self.replicas.iter().filter(|replica| replica.role() != Role::Primary));
         if secondaries.is_empty() {
@@ -239,10 +246,15 @@ impl Geo {
             ));
         } else if !secondaries.iter().all(|secondary| secondary.can_take_over()) {
             return Err(no_whole_copy());
+        } else if !may_promote_fenced && secondaries.iter().any(|secondary| secondary.role() == Role::Fenced) {
+            return Err(refused(
+                "this copy is fenced, and lacks what the primary has taken since; promoting it would fence that one. \
+                 If the primary is gone for good, give --promote-fenced",
+            ));
         }
-        let last_syncs = try_join_all(secondaries.iter().map(|secondary| secondary.take_over())).await?;
+        try_join_all(secondaries.iter().map(|secondary| secondary.take_over())).await?;
         join_all(secondaries.iter().map(|promoted| promoted.greet())).await;
-        Ok(Overview { last_sync_time: last_syncs.into_iter().min().flatten().map(iso), ..self.overview().await? })
+        Ok(())
     }
 
     /// Has the copies that diverged bootstrap again, which discards their data.

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use smalt_store::Time;
 use smalt_store::replication::Step;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -113,17 +112,18 @@ impl Replica {
         self.state().is_whole() || self.role() == Role::Fenced && self.link.own_address().is_some()
     }
 
-    /// Becomes the primary as it is. Returns the time before which no acknowledged write is missing.
-    pub(crate) async fn take_over(self: &Arc<Self>) -> Result<Option<Time>> {
+    /// Becomes the primary as it is, and remembers the time before which no acknowledged write is missing.
+    pub(crate) async fn take_over(self: &Arc<Self>) -> Result<()> {
         let change = self.change().await?;
         if !self.can_take_over() {
             return Err(no_whole_copy());
         }
-        let (next, last_sync) = (change.state.turned(Role::Primary, change.state.epoch + 1), self.last_sync());
+        let lost_after = self.last_sync().map(|time| time.0);
+        let next = ReplicaState { lost_after, ..change.state.turned(Role::Primary, change.state.epoch + 1) };
         self.source.lock().restart(&self.settings.env);
         change.commit(next, Step::default()).await?;
         self.note(Ok(()));
-        Ok(last_sync)
+        Ok(())
     }
 
     pub(crate) fn has_diverged(&self) -> bool {

@@ -62,6 +62,9 @@ pub(crate) struct ReplicaState {
     /// Of a primary: whether it has stopped taking writes for a planned failover.
     #[prost(bool, tag = "7")]
     pub(crate) is_draining: bool,
+    /// Of a primary that an unplanned failover has made: its `LastSyncTime` then.
+    #[prost(sfixed64, optional, tag = "11")]
+    pub(crate) lost_after: Option<i64>,
 
     /// Of a secondary: how far it has applied the log. `None` until its bootstrap begins.
     #[prost(message, optional, tag = "8")]

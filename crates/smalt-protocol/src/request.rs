@@ -44,10 +44,8 @@ pub struct Request {
     /// Header names as the client spelled them, where that matters; see [`crate::metadata`].
     pub spellings: Vec<String>,
     pub peer: Peer,
-    /// Whether the admin API vouches for it. It is then the owner's, and is told more than Azure would tell.
+    /// Whether the admin API vouches for it. It is then the owner's, meets no fault rule, and is told more than Azure would tell.
     pub is_from_console: bool,
-    /// Whether it seeds or inspects data for a test, so that no fault rule is meant for it.
-    pub skips_faults: bool,
     /// Whether its host is an account's static website.
     pub is_for_website: bool,
     /// Decoded, with names in lower case.
@@ -66,7 +64,6 @@ impl Request {
             spellings: Vec::new(),
             peer,
             is_from_console: false,
-            skips_faults: false,
             is_for_website: false,
             parameters,
         }

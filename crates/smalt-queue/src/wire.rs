@@ -107,7 +107,6 @@ pub(crate) enum Shown {
     Put,
     Peeked,
     Taken,
-    InConsole,
 }
 
 pub(crate) fn list(messages: &[Message], shown: Shown) -> Xml {
@@ -117,11 +116,9 @@ pub(crate) fn list(messages: &[Message], shown: Shown) -> Xml {
                 xml.text("MessageId", Uuid::from_slice(&message.id).unwrap_or_default())
                     .text("InsertionTime", time::http(Time(message.inserted)))
                     .text("ExpirationTime", time::http(Time(message.expires)));
-                if matches!(shown, Shown::Put | Shown::Taken) {
-                    xml.text("PopReceipt", pop_receipt(message.visible));
-                }
                 if shown != Shown::Peeked {
-                    xml.text("TimeNextVisible", time::http(Time(message.visible)));
+                    xml.text("PopReceipt", pop_receipt(message.visible))
+                        .text("TimeNextVisible", time::http(Time(message.visible)));
                 }
                 if shown != Shown::Put {
                     xml.text("DequeueCount", message.dequeue_count).text("MessageText", &message.text);

@@ -30,6 +30,8 @@ pub struct Exchange {
     pub operation: Option<&'static str>,
     /// `None` if no reply was sent.
     pub status: Option<StatusCode>,
+    /// Whether the reply's body broke off, at either end.
+    pub is_cut: bool,
     /// The error, or the first of a batch, and the reason in plain words.
     pub refusal: Option<(Code, String)>,
     /// From the request's headers to the reply's end.
@@ -60,6 +62,7 @@ impl Exchange {
             is_secondary: false,
             operation: None,
             status: None,
+            is_cut: false,
             refusal: None,
             duration: Duration::ZERO,
             request_bytes: 0,

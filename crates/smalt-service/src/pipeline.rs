@@ -143,7 +143,7 @@ impl Endpoint {
             body,
             faults: None,
         };
-        if !call.request.skips_faults {
+        if !call.request.is_from_console {
             effects::inject(&self.context.faults, &mut call);
         }
         Ok(Opened::Admitted(call, residents))

@@ -4,6 +4,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use futures_util::StreamExt;
 use http::Method;
 use smalt_protocol::{Body, Code, Envelope, Payload, Request, Response, Result, Version, time};
@@ -94,9 +95,16 @@ impl<'a> Reply<'a> {
         exchange.request_bytes = self.body.received();
         response.payload = match response.payload {
             Payload::Stream(chunks, deadline) => {
-                let mut sending =
-                    Sending { record: Some((exchange, line)), env: env.clone(), started, context: context.clone() };
-                let chunks = chunks.inspect(move |chunk| sending.count(chunk.as_ref().map_or(0, |chunk| chunk.len())));
+                let length =
+                    response.headers.get("content-length").and_then(|length| length.to_str().ok()?.parse().ok());
+                let mut sending = Sending {
+                    record: Some((exchange, line)),
+                    env: env.clone(),
+                    started,
+                    length,
+                    context: context.clone(),
+                };
+                let chunks = chunks.inspect(move |chunk| sending.count(chunk));
                 Payload::Stream(chunks.boxed(), deadline)
             }
             payload => {
@@ -124,20 +132,24 @@ struct Sending {
     record: Option<(Exchange, Option<Box<Line>>)>,
     env: Arc<Env>,
     started: Duration,
+    /// What the reply has declared.
+    length: Option<u64>,
     context: Arc<Context>,
 }
 
 impl Sending {
-    fn count(&mut self, bytes: usize) {
+    fn count(&mut self, chunk: &Result<Bytes>) {
         if let Some((exchange, _)) = &mut self.record {
-            exchange.reply_bytes += bytes as u64;
+            exchange.reply_bytes += chunk.as_ref().map_or(0, |chunk| chunk.len() as u64);
+            exchange.is_cut |= chunk.is_err();
         }
     }
 }
 
 impl Drop for Sending {
     fn drop(&mut self) {
-        if let Some((exchange, line)) = self.record.take() {
+        if let Some((mut exchange, line)) = self.record.take() {
+            exchange.is_cut |= self.length.is_some_and(|length| exchange.reply_bytes < length);
             record(exchange, line, self.env.clock.monotonic() - self.started, &self.context);
         }
     }

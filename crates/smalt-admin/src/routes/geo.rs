@@ -32,10 +32,12 @@ pub(super) struct Wait {
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(super) struct Failover {
     /// Promote the secondary as it is.
     unplanned: bool,
+    /// Even if it is a fenced copy.
+    promote_fenced: bool,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -76,9 +78,10 @@ pub(super) async fn wait(admin: Arc<Admin>, Json(Wait { timeout }): Json<Wait>) 
 
 pub(super) async fn fail_over(admin: Arc<Admin>, Json(asked): Json<Failover>) -> Answer<Json<Overview>> {
     if asked.unplanned {
-        return Ok(Json(admin.geo.fail_over_unplanned().await?));
+        admin.geo.fail_over_unplanned(asked.promote_fenced).await?;
+    } else {
+        admin.geo.fail_over_planned().await?;
     }
-    admin.geo.fail_over_planned().await?;
     status(admin, ()).await
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use http::StatusCode;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use smalt_auth::rbac::{Assignment, Identity};
+use smalt_auth::rbac::{Assignment, Identity, Role, RoleDefinition};
 
 use crate::Admin;
 use crate::refusal::{Answer, Refusal};
@@ -37,6 +37,27 @@ pub(super) struct Token {
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Identities {
     identities: Vec<Described>,
+    roles: Vec<Definition>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Definition {
+    name: String,
+    built_in: bool,
+    description: String,
+    actions: Vec<String>,
+    not_actions: Vec<String>,
+    data_actions: Vec<String>,
+    not_data_actions: Vec<String>,
+}
+
+impl From<&Role> for Definition {
+    fn from(role: &Role) -> Self {
+        let RoleDefinition { name, description, actions, not_actions, data_actions, not_data_actions, .. } =
+            role.definition.clone();
+        Self { name, built_in: role.is_built_in, description, actions, not_actions, data_actions, not_data_actions }
+    }
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -94,7 +115,8 @@ pub(super) async fn list(admin: Arc<Admin>, (): ()) -> Answer<Json<Identities>> 
             all.filter(|assignment| assignment.principal_id == object_id || groups.contains(&assignment.principal_id));
         Described { roles: own.filter_map(assigned).collect(), name, client_id, object_id }
     };
-    Ok(Json(Identities { identities: directory.identities().iter().cloned().map(describe).collect() }))
+    let identities = directory.identities().iter().cloned().map(describe).collect();
+    Ok(Json(Identities { identities, roles: roles.iter().map(|role| Definition::from(&**role)).collect() }))
 }
 
 pub(super) async fn authority(admin: Arc<Admin>, (): ()) -> Answer<Json<Authority>> {

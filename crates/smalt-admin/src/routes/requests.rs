@@ -9,6 +9,7 @@ use smalt_service::Exchange;
 use smalt_service::faults::plain;
 
 use crate::Admin;
+use crate::console::CLIENT_ID;
 use crate::refusal::{Answer, Refusal};
 use crate::requests::{Entry, has_failed};
 use crate::route::{Json, Query};
@@ -30,6 +31,10 @@ pub(super) struct Filter {
     account: Option<String>,
     /// The `last` of an earlier answer.
     after: Option<u64>,
+    /// The `older` of an earlier answer.
+    until: Option<u64>,
+    /// False leaves out the requests of the console and of the commands.
+    console: Option<bool>,
     /// 100 by default.
     limit: Option<usize>,
 }
@@ -39,6 +44,10 @@ pub(super) struct Listed {
     requests: Vec<Entry>,
     /// Give it as `after` to get only what is new.
     last: u64,
+    /// If older ones match too, give it as `until` to get those.
+    older: Option<u64>,
+    /// How many match, whatever `until` and `limit` are.
+    matching: usize,
 }
 
 fn filter<'a>(admin: &Admin, asked: &'a Filter) -> Answer<impl Fn(&Exchange) -> bool + use<'a>> {
@@ -70,6 +79,7 @@ fn filter<'a>(admin: &Admin, asked: &'a Filter) -> Answer<impl Fn(&Exchange) -> 
             None => false,
         };
         id.is_none_or(|(text, id)| Some(exchange.id) == id || exchange.client_id.as_deref() == Some(text))
+            && (asked.console != Some(false) || exchange.client_id.as_deref() != Some(CLIENT_ID))
             && status.as_ref().is_none_or(has_status)
             && service.as_ref().is_none_or(|name| exchange.service.eq_ignore_ascii_case(name))
             && account.as_ref().is_none_or(|name| exchange.account.as_ref().is_some_and(|found| found.name == *name))
@@ -81,8 +91,10 @@ fn filter<'a>(admin: &Admin, asked: &'a Filter) -> Answer<impl Fn(&Exchange) -> 
 pub(super) async fn list(admin: Arc<Admin>, Query(asked): Query<Filter>) -> Answer<Json<Listed>> {
     let matches = filter(&admin, &asked)?;
     let (newest, last) = admin.requests.after(asked.after.unwrap_or(0));
-    let matching = newest.iter().filter(|found| matches(found)).take(asked.limit.unwrap_or(LISTED));
-    let mut requests = Vec::from_iter(matching.map(|found| Entry::from(&**found)));
+    let matching = Vec::from_iter((0..=last).rev().zip(&newest).filter(|(_, found)| matches(found)));
+    let mut listed = matching.iter().skip_while(|(number, _)| asked.until.is_some_and(|until| *number > until));
+    let page = listed.by_ref().take(asked.limit.unwrap_or(LISTED));
+    let mut requests = Vec::from_iter(page.map(|(_, found)| Entry::from(&***found)));
     requests.reverse();
-    Ok(Json(Listed { requests, last }))
+    Ok(Json(Listed { requests, last, older: listed.next().map(|(number, _)| *number), matching: matching.len() }))
 }

@@ -33,6 +33,11 @@ impl Faults {
         Self { seed, operations, accounts, state: Mutex::default() }
     }
 
+    /// Those that a rule may name, each after its service.
+    pub fn operations(&self) -> &[(&'static str, &'static str)] {
+        &self.operations
+    }
+
     pub fn seed(&self) -> u64 {
         self.seed
     }

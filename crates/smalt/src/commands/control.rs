@@ -44,15 +44,17 @@ impl Controller {
             GeoControl::Resume => ("POST", "/geo/resume", json!({})),
             GeoControl::Lag { time } => ("POST", "/geo/lag", json!({ "lag": time })),
             GeoControl::Wait { timeout } => ("POST", "/geo/wait", json!({ "timeout": timeout })),
-            GeoControl::Failover { unplanned } => ("POST", "/geo/failover", json!({ "unplanned": unplanned })),
+            GeoControl::Failover { unplanned, promote_fenced } => {
+                ("POST", "/geo/failover", json!({ "unplanned": unplanned, "promoteFenced": promote_fenced }))
+            }
             GeoControl::Rejoin { discard_diverged_data } => {
                 ("POST", "/geo/rejoin", json!({ "discardDivergedData": discard_diverged_data }))
             }
         };
         self.show(request, |answer| {
-            let Overview { services, last_sync_time } = read(answer)?;
+            let Overview { services, last_sync_time, .. } = read(answer)?;
             let loss = last_sync_time.map(|time| {
-                format!("LastSyncTime was {time}: writes acknowledged before it are here, and later ones may be lost.")
+                format!("At the failover, LastSyncTime was {time}: writes acknowledged before it are here, and later ones may be lost.")
             });
             Ok(services.iter().map(|(name, service)| format!("{name:5}  {}", describe(service))).chain(loss).collect())
         })

@@ -321,6 +321,9 @@ pub(crate) enum GeoControl {
         /// Promote the secondary as it is, and lose the writes that have not reached it
         #[arg(long)]
         unplanned: bool,
+        /// Promote even a fenced copy, which lacks what its successor has taken
+        #[arg(long, requires = "unplanned")]
+        promote_fenced: bool,
     },
     /// Make a fenced or diverged copy the secondary again
     Rejoin {

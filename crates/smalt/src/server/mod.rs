@@ -131,6 +131,7 @@ impl Instance {
                 is_in_memory: options.location().is_none(),
                 seeded,
                 making_spares: Arc::default(),
+                seen_writes: Default::default(),
                 authority: server.tls.local.clone().map(|local| local as Arc<dyn LocalAuthority>),
                 token,
                 link_secret: options.geo_secret.clone(),

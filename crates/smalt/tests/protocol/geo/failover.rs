@@ -36,12 +36,25 @@ async fn an_unplanned_failover_bounds_the_loss_and_fences_the_old_primary() {
     new.has("/test", &["a", "b"]).await;
 
     old.put_large("more").await.fails(403, "InsufficientAccountPermissions").says("failover");
+    old.admin("POST /geo/failover").json(UNPLANNED).await.is(409).says("--promote-fenced");
+    new.write("c").await;
+    assert_eq!(new.admin("GET /geo").await.json()["lastSyncTime"], old.iso_in(-5));
+    assert_eq!(old.admin("GET /geo").await.json()["canRejoin"], true);
     old.admin("POST /geo/rejoin").await.is(409).says("--discard-diverged-data");
     old.has("/test", &["a", "lost"]).await;
     old.admin("POST /geo/rejoin").json(DISCARD).await.is(200);
     old.until_all(LIVE).await;
-    old.has(SECONDARY, &["a", "b"]).await;
+    old.has(SECONDARY, &["a", "b", "c"]).await;
     old.admin("POST /geo/rejoin").json(DISCARD).await.is(409);
+}
+
+#[tokio::test]
+async fn a_fenced_copy_takes_over_again_only_when_that_is_asked_for() {
+    let (old, new) = pair().await;
+    new.admin("POST /geo/failover").json(UNPLANNED).await.is(200);
+    old.admin("POST /geo/failover").json(r#"{"unplanned":true,"promoteFenced":true}"#).await.is(200);
+    old.write("b").await;
+    new.put_large("more").await.fails(403, "InsufficientAccountPermissions");
 }
 
 #[tokio::test]
