@@ -1,5 +1,6 @@
 """A file system that is really full, and bytes that have changed."""
 
+import shutil
 import signal
 import sqlite3
 import subprocess
@@ -69,6 +70,20 @@ def test_an_upload_that_fills_the_disk_gives_the_room_back(small_disk):
         until(lambda: not extent_files(small_disk / "data"))
         time.sleep(0.3)
         session.ask("Blob PUT docs/fits", bytes(50 << 20))
+
+
+def test_deleting_on_a_disk_that_is_nearly_full_makes_room_and_never_fills_it(small_disk):
+    with Smalt("--location", small_disk / "data") as server:
+        prepare(session := Session(server))
+        count = 0
+        while shutil.disk_usage(small_disk).free > 12 << 20:
+            session.ask(f"Blob PUT docs/{(count := count + 1)}", bytes(200_000))
+        for first in (1, 2):
+            for number in range(first, count + 1, 2):
+                session.ask(f"Blob DELETE docs/{number}")
+            # Long enough for the collector, and for SQLite to take what that has freed.
+            time.sleep(3)
+        until(lambda: shutil.disk_usage(small_disk).free > 70 << 20)
 
 
 @pytest.fixture

@@ -23,9 +23,9 @@ const contact = { time: Date.now(), isLost: false };
 const currentView = () => VIEWS.get(here().view) ?? [...VIEWS.values()][0];
 
 async function content() {
-  const [place, { title, draw, service, group }] = [here(), currentView()];
+  const [place, { title, draw, group }] = [here(), currentView()];
   try {
-    if (service && place.account && place.account !== account()?.name) {
+    if (place.account && place.account !== account()?.name) {
       throw new Error(`There is no account ${place.account}.`);
     }
     const isBehind = group === "Data" && isSecondary();
@@ -103,9 +103,9 @@ async function poll() {
 function onKey(event) {
   const isTyping =
     event.target instanceof Element && event.target.matches("input:not([type=checkbox]), textarea, select");
-  if (isTyping || document.querySelector("dialog")) return;
+  if (document.querySelector("dialog")) return;
   if (event.key === "Escape" && here().show !== undefined) location.hash = listUrl();
-  if (event.key === "/") {
+  if (event.key === "/" && !isTyping) {
     event.preventDefault();
     find("[role=search] input")?.focus();
   }

@@ -13,12 +13,18 @@ export function setTheme(theme) {
 
 export function drawNav() {
   const served = [...VIEWS].filter(([, { service }]) => !service || server.endpoints[service]);
+  const isKnown = here().account === account()?.name;
   const links = served.map(([name, { title, group }], index) => [
     group !== served[index - 1]?.[1].group && group && h("span.group", {}, group),
-    h("a", { href: url({ view: name }), "aria-current": name === here().view && "page" }, title),
+    h(
+      "a",
+      { href: url({ view: name, account: isKnown && here().account }), "aria-current": name === here().view && "page" },
+      title,
+    ),
   ]);
-  const names = server.accounts.map(({ name }) => name);
-  const accounts = select({ onchange: (event) => go({ account: fieldOf(event).value }) }, names, account()?.name);
+  const chosen = here().account ?? account()?.name;
+  const names = [...new Set([...server.accounts.map(({ name }) => name), chosen])];
+  const accounts = select({ onchange: (event) => go({ account: fieldOf(event).value }) }, names, chosen);
   const themes = select(
     { onchange: (event) => setTheme(fieldOf(event).value) },
     [

@@ -5,7 +5,7 @@ import urllib.request
 from urllib.parse import parse_qs
 
 import pytest
-from azure.storage.blob import ContentSettings
+from azure.storage.blob import ContentSettings, RetentionPolicy
 from azure.storage.filedatalake import DataLakeServiceClient
 from playwright.sync_api import expect
 
@@ -146,6 +146,15 @@ def test_metadata_tags_properties_and_tier_are_edited(page, container):
     press(page, "Edit metadata")
     blob.set_blob_metadata({"Theirs": "1"})
     refused(page, "Save", {}, "has changed since")
+    press(page, "Cancel")
+    press(page, "Edit tags")
+    blob.set_blob_tags({"theirs ": "1"})
+    refused(page, "Save", {}, "have changed since")
+    press(page, "Cancel")
+    expect(details(page)).to_contain_text("theirs")
+    press(page, "Edit tags")
+    confirm(page, "Save", {"Value": "2"})
+    assert blob.get_blob_tags() == {"theirs ": "2"}
 
 
 def test_deleted_blobs_and_containers_are_restored(page, smalt, container):
@@ -161,6 +170,11 @@ def test_deleted_blobs_and_containers_are_restored(page, smalt, container):
     press(page, f"Restore folder/{ODD}")
     told(page, "Restored folder/")
     assert list(container.list_blob_names()) == [f"folder/{ODD}", "kept"]
+    container.upload_blob("a", b"another")
+    press(page, "Refresh")
+    page.get_by_role("row").filter(has_text="deleted snapshot").get_by_role("button").click()
+    told(page, "Open it to promote one")
+    assert len(list(container.list_blobs("a", include=["snapshots"]))) == 2
 
     follow(page, "Blobs")
     press(page, "Delete docs")
@@ -183,7 +197,10 @@ def test_all_versions_can_be_seen_and_one_is_promoted(page, smalt):
     press(page, f"Promote {versions[0]}")
     confirm(page, "Promote")
     assert (blob.download_blob().readall(), blob.get_blob_tags()) == (b"0", {"n": "59"})
+    unwanted = blob.upload_blob(b"unwanted", overwrite=True)["version_id"]
+    smalt.blobs("versioned").set_service_properties(delete_retention_policy=RetentionPolicy(enabled=True, days=1))
     blob.delete_blob()
+    blob.delete_blob(version_id=unwanted)
     page.get_by_label("Deleted only").check()
     press(page, f"Restore {ODD}")
     told(page, "Restored")
@@ -216,6 +233,8 @@ def test_blobs_are_found_by_any_part_of_a_name_and_by_tags(page, container):
         look_for(page, "Search", text)
         expect(cell(page, f"deep/down/{ODD}.txt")).to_be_visible()
         expect(page.get_by_role("row")).to_have_count(2)
+    look_for(page, "Search", "colour = red OR year = 2030")
+    expect(page.get_by_role("alert").last).to_contain_text("only with AND")
     look_for(page, "Search", "blue")
     expect(page.get_by_role("alert").last).to_contain_text("such as colour = blue")
 
@@ -278,3 +297,12 @@ def test_paths_are_made_renamed_given_acls_deleted_and_restored(page, smalt):
     press(page, "Restore 名前 1")
     told(page, "Restored")
     assert len(list(lake.get_paths())) == 2
+    page.get_by_label("Deleted only").uncheck()
+    settled(page)
+    page.get_by_label("Search by").select_option("Name contains")
+    look_for(page, "Search", "名前")
+    page.get_by_label("Select all").check()
+    press(page, "Delete selected")
+    confirm(page, "Delete")
+    page.goto(f"{smalt.admin_url}/#/blobs?account=lake&container=files&prefix=gone/")
+    expect(page.get_by_text("There is no directory gone/")).to_be_visible()

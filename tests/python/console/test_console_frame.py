@@ -167,3 +167,11 @@ def test_no_view_has_a_serious_fault_of_accessibility_or_is_too_wide(page, smalt
         assert page.evaluate("document.documentElement.scrollWidth") <= width, links
         page.keyboard.press("Escape") if button else None
     assert faults == set()
+
+
+def test_a_link_to_a_missing_account_never_acts_on_another(page, smalt):
+    page.goto(f"{smalt.admin_url}/#/checkpoints?account=gone")
+    expect(page.get_by_text("There is no account gone.")).to_be_visible()
+    expect(page.get_by_role("button", name="Reset")).to_have_count(0)
+    follow(page, "Queues")
+    expect(page.get_by_text("No queues yet")).to_be_visible()

@@ -70,6 +70,9 @@ def test_a_filter_gets_help_with_its_words_and_its_types(page, people):
     expect(page.get_by_text("When is of the type DateTime")).to_be_visible()
     follow(page, "When lt datetime'2024-01-02T00:00:00Z'")
     expect(page.get_by_text("No entity matches")).to_be_visible()
+    look_for(page, "Filter", "RowKey ne 1 and n eq 1.0 and Whole eq 3")
+    follow(page, "RowKey ne '1' and n eq 1 and Whole eq 3")
+    expect(page.get_by_text("1 entity, of")).to_be_visible()
 
 
 def test_an_edit_changes_only_what_was_typed(page, people):

@@ -5,6 +5,8 @@ import { refresh, url } from "../place.js";
 import { h, isShown } from "./dom.js";
 import { tell, warn } from "./notices.js";
 
+const DOUBLE_CLICK_MILLISECONDS = 500;
+
 /** @type {WeakSet<EventTarget>} */
 const busy = new WeakSet();
 
@@ -44,7 +46,11 @@ export function button(text, work, { kind = "", label, key = text } = {}) {
  * @param {() => Promise<string>} work
  * @param {Parameters<typeof button>[2]} [options]
  */
-export const action = (text, work, options) => button(text, () => work().then(tell).finally(refresh), options);
+export function action(text, work, options) {
+  // Its text may be another by the time of a second click, which not every browser counts as part of a double one.
+  const rest = () => new Promise((resolve) => setTimeout(resolve, DOUBLE_CLICK_MILLISECONDS));
+  return button(text, () => Promise.all([work().then(tell).finally(refresh), rest()]), options);
+}
 
 /** @param {string} text */
 export function copyButton(text, label = "Copy") {

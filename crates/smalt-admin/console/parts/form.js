@@ -121,7 +121,10 @@ export function pairsEditor(pairs) {
     const typed = [...rows.children].map((row) => [...row.querySelectorAll("input")].map((input) => input.value));
     return typed
       .filter((texts) => texts.some(Boolean))
-      .map(([name, value]) => /** @type {[string, string]} */ ([name.trim(), value]));
+      .map(
+        ([name, value]) =>
+          /** @type {[string, string]} */ ([pairs.some(([old]) => old === name) ? name : name.trim(), value]),
+      );
   };
   return [[rows, h("div.bar", {}, button("Add a row", add))], read];
 }

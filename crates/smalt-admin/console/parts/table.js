@@ -75,7 +75,12 @@ export function table(rows, key, columns, { deletion, isFeed } = {}) {
   const body = rows.map((row) =>
     h("tr", { "data-key": key(row), "aria-current": key(row) === chosen && "true" }, cells(row)),
   );
-  const grid = h("table", {}, h("thead", {}, h("tr", {}, titles)), h("tbody", {}, body));
+  /** @param {Event} event */
+  const onchange = (event) => {
+    const all = fieldOf(event).closest("table")?.querySelector("input");
+    if (all) all.checked = boxesAround(all).every((box) => box.checked);
+  };
+  const grid = h("table", {}, h("thead", {}, h("tr", {}, titles)), h("tbody", { onchange }, body));
   return h(
     `div.table.stack.${isFeed ? "feed" : ""}`,
     { "data-key": listUrl() },

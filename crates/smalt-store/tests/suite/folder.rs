@@ -162,9 +162,26 @@ async fn damage_in_a_pack_costs_only_the_value_that_has_it() {
 }
 
 #[tokio::test]
-async fn a_start_without_its_packs_is_refused() {
+async fn a_start_without_one_of_its_packs_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let pack = fill_a_pack(folder.path()).await;
+    fs::remove_file(&pack).unwrap();
+    assert!(Database::open(folder.path(), 0).is_err_and(|error| error.to_string().contains("is gone")));
+    fs::write(pack, "").unwrap();
+    assert!(matches!(get(&Database::open(folder.path(), 0).unwrap(), "k1").await, Err(Error::Damaged(_))));
+}
+
+#[tokio::test]
+async fn a_pack_stays_if_the_log_loses_the_transaction_that_emptied_it() {
     let folder = tempfile::tempdir().unwrap();
     fill_a_pack(folder.path()).await;
-    fs::remove_dir_all(folder.path().join("packs")).unwrap();
-    assert!(Database::open(folder.path(), 0).is_err_and(|error| error.to_string().contains("packs is gone")));
+    let (database, log) = (Database::open(folder.path(), 0).unwrap(), folder.path().join("keys.sqlite-wal"));
+    let snapshot = database.keys.snapshot().await.unwrap();
+    delete_all_but_ten(&database).await;
+    wait_until(|| log.metadata().unwrap().len() > 1_000_000).await;
+    commit(&database, &[], &[("later", Some("1"))]).await;
+    fs::File::options().write(true).open(&log).unwrap().set_len(900_000).unwrap();
+    wait_until(|| log.metadata().unwrap().len() == 0).await;
+    drop((snapshot, database));
+    assert!(get(&Database::open(folder.path(), 0).unwrap(), "k9").await.unwrap().unwrap().value == large(9));
 }

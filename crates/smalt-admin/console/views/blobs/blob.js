@@ -179,7 +179,12 @@ async function description(container, item, place) {
         metadataOf(item),
         isWritable && ((pairs) => change(container, item, "metadata", metadataHeaders(pairs))),
       ),
-    pairsSection(TAGS, tagsOf(item), isWritable && storeTags),
+    pairsSection(
+      TAGS,
+      tagsOf(item),
+      isWritable && storeTags,
+      async () => (await container.history(name)).filter(isCurrent).map(tagsOf)[0],
+    ),
   ];
 }
 

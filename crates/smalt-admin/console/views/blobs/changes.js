@@ -23,6 +23,12 @@ export const isCurrent = (item) =>
   (!textOf(item, "VersionId") || textOf(item, "IsCurrentVersion") === "true");
 
 /**
+ * The time that names a listed snapshot or version. It is empty for anything else.
+ * @param {Element} item
+ */
+export const pastOf = (item) => textOf(item, "Snapshot") || textOf(item, "VersionId");
+
+/**
  * The parameter that names a listed snapshot or version.
  * @param {Element} item
  */
@@ -112,17 +118,22 @@ export class Container {
   }
 
   /**
-   * Brings back a deleted blob. With versioning, that means its newest version.
+   * Brings back what is listed as deleted. A name that has only versions gets the newest that was not itself deleted.
    * @param {Element} item
    */
   async restore(item) {
     const [blob, id] = [nameOf(item), textOf(item, "DeletionId")];
+    if (textOf(item, "HasVersionsOnly")) {
+      const newest = (await this.history(blob)).findLast((found) => !textOf(found, "Snapshot"));
+      if (!newest) throw new Error(`Every version of ${blob} is deleted. Restore one of those first.`);
+      await this.promote(newest, undefined);
+      return `Restored ${blob} from its version ${textOf(newest, "VersionId")}.`;
+    }
     const source = id ? `${encode(blob)}?deletionid=${id}` : null;
     await this.service.send("PUT", this.path(blob), { comp: "undelete" }, { "x-ms-undelete-source": source });
-    const history = await this.history(blob);
-    const newest = history.findLast((found) => textOf(found, "VersionId") && !textOf(found, "Snapshot"));
-    if (newest && !history.some(isCurrent)) await this.promote(newest, undefined);
-    return `Restored ${blob}.`;
+    return pastOf(item)
+      ? `Restored all deleted snapshots and versions of ${blob}. Open it to promote one.`
+      : `Restored ${blob}.`;
   }
 
   /**

@@ -1,5 +1,6 @@
 // A folder of a container.
 
+import { isRefusal } from "../../api.js";
 import { count, messageOf, size, when } from "../../format.js";
 import { action, badge, heading, link, problem, refreshButton } from "../../parts/controls.js";
 import { destroy } from "../../parts/dialog.js";
@@ -14,7 +15,7 @@ import { sasButton } from "../shared/sas.js";
 import { dropArea, uploadButtons } from "../shared/uploads.js";
 import { accessButton, renamePathButton } from "./access.js";
 import { blobPanel } from "./blob.js";
-import { Container } from "./changes.js";
+import { Container, pastOf } from "./changes.js";
 import { findBlobs, isDeleted } from "./search.js";
 
 const DROP_HINT = "Drop files or folders here to upload them.";
@@ -34,6 +35,9 @@ async function listing(container, place) {
   const { items, next, note = "" } = await findBlobs(container, place);
   const isByTags = by === "tags" && Boolean(find);
   if (items.length === 0) {
+    if (container.isTree && prefix && !deleted && !(await container.history(prefix.slice(0, -1))).length) {
+      return problem(`There is no directory ${prefix} now.`);
+    }
     const title = find ? "No name matches" : deleted ? "Nothing deleted is kept here" : "Nothing here";
     const hint = deleted
       ? "Deleted blobs are kept only with soft delete or versioning."
@@ -45,23 +49,29 @@ async function listing(container, place) {
   /** @param {Element} item */
   const title = (item) => {
     const text = nameOf(item).slice(isByTags ? 0 : prefix.length) || "(this folder)";
-    if (isDeleted(item))
-      return [textOf(item, "HasVersionsOnly") ? opener(text, nameOf(item)) : text, " ", badge("deleted", "bad")];
+    const kind = textOf(item, "Snapshot") ? "deleted snapshot" : pastOf(item) ? "deleted version" : "deleted";
+    const hasHistory = pastOf(item) || textOf(item, "HasVersionsOnly");
+    if (isDeleted(item)) return [hasHistory ? opener(text, nameOf(item)) : text, " ", badge(kind, "bad")];
     if (isFolder(item)) return link(text, { container: container.name, prefix: prefixOf(item) });
     return [opener(text, nameOf(item)), propertyOf(item, "LeaseStatus") === "locked" && [" ", badge("leased", "warn")]];
   };
   /** @param {Element} item */
-  const remove = (item) => (isFolder(item) ? container.removeFolder(prefixOf(item)) : container.remove(nameOf(item)));
+  const remove = (item) =>
+    (isFolder(item) ? container.removeFolder(prefixOf(item)) : container.remove(nameOf(item))).catch((error) => {
+      // It may have gone with a directory that was selected too.
+      if (!isRefusal(error, "BlobNotFound", "PathNotFound")) throw error;
+    });
   /** @param {Element} item */
   const actions = (item) => {
     const name = nameOf(item);
-    if (isDeleted(item)) return action("Restore", () => container.restore(item), { label: `Restore ${name}` });
+    if (isDeleted(item))
+      return action("Restore", () => container.restore(item), { label: `Restore ${name} ${pastOf(item)}`.trim() });
     const work = () => remove(item).then(() => `Deleted ${name}.`);
     return isFolder(item) && destroy("Delete", name, "The folder goes, with all that is below it.", work);
   };
   const list = table(
     items,
-    (item) => nameOf(item) + (textOf(item, "DeletionId") && ` ${textOf(item, "DeletionId")}`),
+    (item) => [nameOf(item), textOf(item, "DeletionId"), deleted && pastOf(item)].filter(Boolean).join(" "),
     [
       ["Name", title],
       isByTags && [
@@ -72,7 +82,11 @@ async function listing(container, place) {
             .join(", "),
         "quiet",
       ],
-      !isByTags && ["Size", (item) => !isFolder(item) && size(propertyOf(item, "Content-Length")), "number"],
+      !isByTags && [
+        "Size",
+        (item) => !isFolder(item) && !textOf(item, "HasVersionsOnly") && size(propertyOf(item, "Content-Length")),
+        "number",
+      ],
       !isByTags && !show && ["Type", (item) => !isFolder(item) && propertyOf(item, "Content-Type"), "quiet.minor"],
       !isByTags && !show && ["Tier", (item) => !isFolder(item) && propertyOf(item, "AccessTier"), "quiet.minor"],
       !isByTags && ["Modified", (item) => when(propertyOf(item, "Last-Modified")), "quiet.minor"],

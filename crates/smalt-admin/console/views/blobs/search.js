@@ -22,6 +22,7 @@ function tagQuery(typed) {
   const conditions = typed.split(/\s+and\s+(?=(?:[^']*'[^']*')*[^']*$)/i).map((condition) => {
     const [, key, operator, value] = condition.match(/^\s*"?(.+?)"?\s*(<=|>=|==?|<|>)\s*['"]?(.*?)['"]?\s*$/) ?? [];
     if (!key) throw new Error(TAG_HELP);
+    if (/\sor\s.*[<=>]/i.test(value)) throw new Error("Azure joins conditions on tags only with AND.");
     return `"${key}" ${operator.replace("==", "=")} '${value}'`;
   });
   return conditions.join(" AND ");
@@ -65,7 +66,9 @@ export async function findBlobs(container, { prefix = "", find = "", by, deleted
     !isPart || nameOf(item).slice(prefix.length).toLowerCase().includes(find.toLowerCase());
   const query = { prefix: isPart ? prefix : prefix + find, marker };
   if (deleted) {
-    const which = container.isTree ? { showonly: "deleted" } : { include: "deleted,deletedwithversions" };
+    const which = container.isTree
+      ? { showonly: "deleted" }
+      : { include: "deleted,deletedwithversions,snapshots,versions" };
     return sift(container, { ...query, ...which }, (item) => isDeleted(item) && hasPart(item));
   }
   return isPart ? sift(container, query, hasPart) : list({ ...query, delimiter: "/" });

@@ -123,6 +123,7 @@ export class Share {
       const path = prefix + below;
       await this.makeDirectories(prefixOf(path), made);
       const old = await this.find(path);
+      if (old && isDirectory(old)) throw new Error("A directory has this name.");
       if (old && ifTaken === "refuse") return false;
       const draft = `${prefixOf(path)}.upload-${crypto.getRandomValues(new Uint32Array(1))[0]}`;
       const headers = { "x-ms-type": "file", "x-ms-content-length": file.size, "x-ms-content-type": file.type || null };

@@ -62,7 +62,9 @@ async function filePanel(share, name, place) {
       ["Modified", when(fact("Last-Modified"))],
       ["ETag", fact("Etag")],
     ]),
-    pairsSection(METADATA, metadataOf(item), share.isWritable && store),
+    pairsSection(METADATA, metadataOf(item), share.isWritable && store, () =>
+      share.find(name).then((now) => now && metadataOf(now)),
+    ),
   );
 }
 

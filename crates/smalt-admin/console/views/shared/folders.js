@@ -46,6 +46,7 @@ export function renameButton(path, rename) {
   /** @param {Values} values */
   const submit = async ({ to }) => {
     if (to.split("/").some((segment) => /^\.*$/.test(segment))) throw new Error("Each part of a path needs a name.");
+    if (to.includes("\\")) throw new Error("Separate the parts of a path with /, not with a backslash.");
     return rename(to);
   };
   return button("Rename", () =>

@@ -27,8 +27,9 @@ export const METADATA = {
  * @param {Rules} rules
  * @param {[string, string][]} pairs
  * @param {false | ((pairs: [string, string][]) => Promise<unknown>)} store
+ * @param {() => Promise<[string, string][] | undefined>} [reread] Where the service has no condition for storing them.
  */
-export function pairsSection(rules, pairs, store) {
+export function pairsSection(rules, pairs, store, reread) {
   const edit = () => {
     const [editor, read] = pairsEditor(pairs);
     const submit = async () => {
@@ -39,6 +40,9 @@ export function pairsSection(rules, pairs, store) {
       if (wrong) throw new Error(`“${wrong[0]}” cannot be stored. ${rules.rule}`);
       const names = new Set(typed.map(([name]) => (rules.ignoresCase ? name.toLowerCase() : name)));
       if (names.size < typed.length) throw new Error("Two rows have the same name.");
+      if (reread && JSON.stringify(await reread()) !== JSON.stringify(pairs)) {
+        throw new Error("They have changed since this was opened. Open it again.");
+      }
       if (store) await store(typed);
       return `Saved the ${rules.title.toLowerCase()}.`;
     };

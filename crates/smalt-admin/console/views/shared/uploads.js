@@ -4,7 +4,7 @@ import { forEachOf } from "../../bulk.js";
 import { count, messageOf, size } from "../../format.js";
 import { button, code, problem } from "../../parts/controls.js";
 import { ask, inform } from "../../parts/dialog.js";
-import { h, show } from "../../parts/dom.js";
+import { find, h, show } from "../../parts/dom.js";
 import { checkbox } from "../../parts/form.js";
 import { notice, tell, warn } from "../../parts/notices.js";
 import { refresh } from "../../place.js";
@@ -62,6 +62,10 @@ async function uploadAll(destination, uploads, ifTaken = "refuse") {
   const done = `Uploaded ${count(stored.length, "file")}, ${size(bytesOf(stored))}.`;
   const cancelled = uploads.length - stored.length - taken.length - failures.length;
   if (stored.length === uploads.length) return tell(done);
+  // A dialog of the person's own comes first.
+  while (document.querySelector("dialog[open]")) {
+    await new Promise((closed) => find("dialog[open]").addEventListener("close", closed));
+  }
   const summary = [
     h("p", {}, done, cancelled > 0 && ` Cancelled ${count(cancelled, "file")}.`),
     failures.length > 0 && problem(`${count(failures.length, "file")} failed.`, code(failures.join("\n"))),

@@ -29,6 +29,10 @@ const COMPARISONS = new RegExp(
   "gu",
 );
 
+const SYSTEM_TYPES = { PartitionKey: "String", RowKey: "String", Timestamp: "DateTime" };
+/** The other types of literal that a column of a type is compared with by value. */
+const NARROWER = /** @type {Record<string, string[]>} */ ({ Int64: ["Int32"], Double: ["Int32", "Int64"] });
+
 /** How a literal of each type is written. */
 const LITERALS = /** @type {Record<string, (text: string) => string>} */ ({
   String: quoted,
@@ -71,7 +75,8 @@ export function mistake(table, filter, error) {
 function typeOf(literal) {
   const prefix = literal.match(/^(\w*)'/)?.[1].toLowerCase();
   if (prefix !== undefined) return { "": "String", datetime: "DateTime", guid: "Guid" }[prefix] ?? "Binary";
-  return /^(true|false)$/.test(literal) ? "Boolean" : /^-?[\d.]/.test(literal) ? "number" : null;
+  if (/^-?\d+L?$/i.test(literal)) return FORMATS.Int32.read(literal) ? "Int32" : "Int64";
+  return /^(true|false)$/.test(literal) ? "Boolean" : /^-?[\d.]/.test(literal) ? "Double" : null;
 }
 
 /**
@@ -81,15 +86,18 @@ function typeOf(literal) {
  * @param {Map<string, Set<string>>} columns
  */
 export function typeWarning(table, filter, columns) {
-  const known = new Map([...columns, ["Timestamp", new Set(["DateTime"])]]);
+  const known = new Map([
+    ...columns,
+    ...Object.entries(SYSTEM_TYPES).map(([name, type]) => /** @type {const} */ ([name, new Set([type])])),
+  ]);
   /** @type {string[]} */
   const clashes = [];
   const mended = filter.replace(COMPARISONS, (all, name, operator, literal) => {
     const [types, given] = [[...(known.get(name) ?? [])], name && typeOf(literal)];
-    if (!given || types.length === 0 || types.some((type) => type.replace(/Int\d+|Double/, "number") === given))
+    if (!given || types.length === 0 || types.some((type) => type === given || NARROWER[type]?.includes(given)))
       return all;
-    clashes.push(`${name} is of the type ${types.join(" or ")}, and ${literal} is a ${given}.`);
-    const text = FORMATS[types[0]].read(literal.replace(/^\w*'(.*)'$/s, "$1"));
+    clashes.push(`${name} is of the type ${types.join(" or ")}, and ${literal} of the type ${given}.`);
+    const text = FORMATS[types[0]].read(literal.replace(/^\w*'(.*)'$/s, "$1").replace(/^(-?\d+)(L|\.0+)$/i, "$1"));
     return typeof text === "string" && LITERALS[types[0]] ? name + operator + LITERALS[types[0]](text) : all;
   });
   const rule = " Azure does not compare values of different types, so this may match every entity or none.";

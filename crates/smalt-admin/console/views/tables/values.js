@@ -15,7 +15,7 @@ const whole = (bits) => (/** @type {string} */ text) =>
 
 /** @param {string} text */
 function readTime(text) {
-  const pattern = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(:\d\d(?:\.\d{1,7})?)?)? ?(Z|[+-]\d\d:\d\d)?$/i;
+  const pattern = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(:\d\d(?:\.\d{1,7})?)?)? ?(Z|[+-](?:0\d|1[0-4]):[0-5]\d)?$/i;
   const [, date, time = "00:00", seconds = ":00", zone = "Z"] = text.match(pattern) ?? [];
   const isReal = date >= "1601" && new Date(`${date}T${time}${seconds.slice(0, 3)}Z`).toJSON()?.startsWith(date);
   return isReal ? `${date}T${time}${seconds}${zone.toUpperCase()}` : null;

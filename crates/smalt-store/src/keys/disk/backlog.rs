@@ -25,7 +25,16 @@ struct State {
     failure: Option<Error>,
     /// Whether the indexer waits for the next write before it tries again, since each try holds up the readers.
     is_halted: bool,
+    /// How many steps it has taken.
+    steps: u64,
     is_closed: bool,
+}
+
+impl State {
+    /// Why no pack may be begun, if that will not pass by itself.
+    fn refusal(&self) -> Option<Error> {
+        self.failure.clone().filter(|error| error.is_loss() || self.segments.len() >= MOST)
+    }
 }
 
 pub(super) struct Work {
@@ -45,15 +54,17 @@ impl Backlog {
         self.change(|state| state.is_closed = true);
     }
 
-    /// Waits until another pack may be begun. It fails if only a failed indexer could allow that, or if data is lost.
+    /// Waits until another pack may be begun. An indexer that has failed gets one more try for that.
     pub(super) fn wait_for_room(&self) -> Result<()> {
         let mut state = self.state.lock();
+        if state.refusal().is_some() {
+            let steps = state.steps;
+            state.is_halted = false;
+            self.changed.notify_all();
+            self.changed.wait_while(&mut state, |state| state.steps == steps);
+        }
         self.changed.wait_while(&mut state, |state| state.segments.len() >= MOST && state.failure.is_none());
-        let refusal = state.failure.clone().filter(|error| error.is_loss() || state.segments.len() >= MOST);
-        let Some(error) = refusal else { return Ok(()) };
-        state.is_halted = false;
-        self.changed.notify_all();
-        Err(error)
+        state.refusal().map_or(Ok(()), Err)
     }
 
     pub(super) fn loss(&self) -> Option<Error> {
@@ -76,11 +87,12 @@ impl Backlog {
         self.change(|state| drop(state.segments.pop_front()));
     }
 
-    /// After a first failure the indexer tries once more, which reopens the files and so finds out what is lost.
+    /// After a first failure the indexer tries once more by itself.
     pub(super) fn report(&self, failure: Option<Error>) {
         self.change(|state| {
             state.is_halted = failure.is_some() && state.failure.is_some();
             state.failure = failure;
+            state.steps += 1;
         });
     }
 

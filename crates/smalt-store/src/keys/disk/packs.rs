@@ -15,6 +15,8 @@ pub(super) type PackId = Version;
 
 /// A value of this size stays in its pack, and SQLite has only its [`Place`].
 pub(super) const PACKED_BYTES: u64 = 768;
+#[cfg(target_os = "linux")]
+const SPARE_BYTES: u64 = 4 << 20;
 
 /// Where a value is. SQLite has it as text, which tells it from a value.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -61,6 +63,16 @@ impl Packs {
         }
         packs.sort_unstable();
         Ok(packs)
+    }
+
+    /// Whether this much can move into SQLite, by way of its log, and leave room for commits. Only Linux is asked.
+    #[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+    pub(super) fn has_room_to_move(&self, bytes: u64) -> bool {
+        #[cfg(target_os = "linux")]
+        if let Ok(disk) = rustix::fs::statvfs(&self.folder) {
+            return bytes == 0 || disk.f_bavail.saturating_mul(disk.f_frsize) >= 2 * bytes + SPARE_BYTES;
+        }
+        true
     }
 
     pub(super) fn bytes(&self) -> io::Result<u64> {

@@ -2,10 +2,10 @@
 //!
 //! `kv` has each row's value, or as text its place. `packs` says how much of each pack those places still name.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fs::File;
 
-use rusqlite::{Connection, OptionalExtension, ToSql, params};
+use rusqlite::{Connection, OptionalExtension, Row, ToSql, params};
 
 use super::connection::{last_version, run};
 use super::journal::Segment;
@@ -37,37 +37,39 @@ pub(super) const SCHEMA: &str = "
 const PACKS: &str = "
     CREATE TABLE IF NOT EXISTS packs (id INTEGER PRIMARY KEY, bytes INTEGER NOT NULL, in_use INTEGER NOT NULL)";
 
-fn packs_where(connection: &Connection, condition: &str) -> Result<Vec<PackId>> {
+/// Each with how much of it is in use.
+fn packs_where(connection: &Connection, condition: &str) -> Result<Vec<(PackId, u64)>> {
     if !connection.table_exists(None, "packs")? {
         return Ok(Vec::new());
     }
-    let mut statement = connection.prepare_cached(&format!("SELECT id FROM packs WHERE {condition}"))?;
-    let packs = statement.query_map([], |row| row.get(0).map(i64::cast_unsigned))?;
+    let mut statement =
+        connection.prepare_cached(&format!("SELECT id, max(in_use, 0) FROM packs WHERE {condition}"))?;
+    let number = |row: &Row, column| row.get::<usize, i64>(column).map(i64::cast_unsigned);
+    let packs = statement.query_map([], |row| Ok((number(row, 0)?, number(row, 1)?)))?;
     Ok(packs.collect::<Result<_, _>>()?)
 }
 
-/// In ascending order.
-pub(super) fn kept_packs(connection: &Connection) -> Result<Vec<PackId>> {
-    packs_where(connection, "true ORDER BY id")
+pub(super) fn kept_packs(connection: &Connection) -> Result<BTreeSet<PackId>> {
+    Ok(packs_where(connection, "true")?.into_iter().map(|(pack, _)| pack).collect())
 }
 
-/// The pack with the least in use, of those that have too little.
-pub(super) fn most_wasteful_pack(connection: &Connection) -> Result<Option<PackId>> {
+/// The pack with the least in use, of those that have too little, if the disk has room to empty it.
+pub(super) fn most_wasteful_pack(connection: &Connection, packs: &Packs) -> Result<Option<PackId>> {
     let wasteful = format!("in_use * 100 < bytes * {LEAST_PERCENT_IN_USE} ORDER BY in_use LIMIT 1");
-    Ok(packs_where(connection, &wasteful)?.pop())
+    let found = packs_where(connection, &wasteful)?.pop();
+    Ok(found.filter(|(_, in_use)| packs.has_room_to_move(*in_use)).map(|(pack, _)| pack))
 }
 
 /// Writes the rows of a pack's layer, unless SQLite has them already. Returns whether the pack is still needed.
-pub(super) fn take_layer(connection: &Connection, segment: &Segment) -> Result<bool> {
+pub(super) fn take_layer(connection: &Connection, packs: &Packs, segment: &Segment) -> Result<bool> {
     let layer = &segment.layer;
     if last_version(connection)? >= layer.version {
         return Ok(kept_packs(connection)?.contains(&layer.pack));
     }
     let packed = |value: &Value| if let Value::Packed(place) = value { u64::from(place.length) } else { 0 };
     let in_use: u64 = layer.rows.values().filter_map(|row| row.value.as_ref()).map(packed).sum();
-    let is_kept = in_use >= LEAST_PACK_BYTES
-        && in_use * 100 >= segment.end * LEAST_PERCENT_IN_USE
-        && segment.watched.check().is_ok();
+    let is_worth_keeping = in_use >= LEAST_PACK_BYTES && in_use * 100 >= segment.end * LEAST_PERCENT_IN_USE;
+    let is_kept = (is_worth_keeping || !packs.has_room_to_move(in_use)) && segment.watched.check().is_ok();
 
     run(connection, "BEGIN IMMEDIATE")?;
     let mut insert =
