@@ -174,9 +174,9 @@ def test_what_a_killed_process_had_not_synced_is_durable_once_it_is_read(disk):
 
 def test_a_write_that_was_synced_and_then_failed_never_takes_the_place_of_the_next(disk):
     lock = disk.path / "queue.smalt/lock"
-    # SQLite is too slow to take the journal meanwhile.
-    with killed_after(disk, "fsync:delay_enter=3000000:when=3") as client:
-        until(lambda: client.send("PUT", "before")[0].status in (201, 204))
+    # A new pack waits for one of these syncs, and SQLite for two before it has the old one.
+    with killed_after(disk, "fsync:delay_enter=200000") as client:
+        assert client.send("PUT", "before")[0].status == 201
         lock.rename(lock.with_name("away"))
         assert client.send("PUT", "failed")[0].status == 500
         lock.with_name("away").rename(lock)
