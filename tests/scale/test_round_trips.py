@@ -41,6 +41,9 @@ def test_round_trips(engines):
             "Get Messages": lambda: taken.append(session.ask("Queue GET probe/messages")[1]),
             "Delete Message": delete,
         }
+        # Each connection prepares a statement at its first use.
+        for operation in [*operations.values()] * 40:
+            operation()
         relay.delay, trips = DELAY, {}
         for name, operation in operations.items():
             times = []
